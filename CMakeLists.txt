@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.18)
+project(kassay VERSION 0.1.0 LANGUAGES C)
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" KASSAY_TOP_LEVEL)
+option(KASSAY_TESTS "Build the tests and benchmarks" OFF)
+option(KASSAY_WERROR "Treat warnings as errors" OFF)
+option(KASSAY_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+set(KASSAY_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
+
+if(KASSAY_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+    set(CMAKE_C_FLAGS_RELEASE "-O2" CACHE STRING "Release flags" FORCE)
+  endif()
+endif()
+
+include(cmake/flags.cmake)
+include(cmake/library.cmake)
+if(KASSAY_TESTS)
+  include(cmake/tests.cmake)
+endif()

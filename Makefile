@@ -1,0 +1,51 @@
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+PYTHON ?= /usr/bin/python3
+FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
+export KASSAY_BUILD = $(abspath $(BUILD))
+
+.PHONY: all demo test test-build test-frameworks lint format bench fuzz soak clean
+MAKEFLAGS += --no-print-directory
+
+all:
+	@scripts/packages.sh check build
+	cmake -S . -B $(BUILD) $(CMAKE_FLAGS) >/dev/null
+	cmake --build $(BUILD) -j $(JOBS)
+
+demo:
+	@scripts/packages.sh install build
+	$(MAKE) all
+	scripts/demo.sh $(BUILD)/kassay
+
+test-build:
+	@scripts/packages.sh install build test
+	$(MAKE) all CMAKE_FLAGS="-DKASSAY_TESTS=ON $(CMAKE_FLAGS)"
+
+test: test-build
+	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+	$(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+
+test-frameworks: test-build
+	$(FRAMEWORKS) -m pytest -q tests/frameworks $(PYTEST_FLAGS)
+
+lint: test-build
+	@scripts/packages.sh install lint
+	scripts/lint.sh $(BUILD)
+
+format:
+	scripts/lint.sh --fix
+
+bench: test-build
+	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
+	for script in benchmarks/bench_$(or $(ONLY),*).py; do $(FRAMEWORKS) $$script || exit; done
+
+fuzz:
+	@scripts/packages.sh install build test lint
+	scripts/fuzz.sh $(BUILD)-fuzz $(or $(SECONDS),60) $(ONLY)
+
+soak: fuzz
+	KASSAY_SEEDS=20 $(MAKE) test test-frameworks
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-*

@@ -1,0 +1,32 @@
+# libkassay, static and shared, from every folder of src/ but cli/; and the kassay program.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(KASSAY_DEPS REQUIRED IMPORTED_TARGET jansson yaml-0.1 zlib libmd)
+set(KASSAY_LIBS PkgConfig::KASSAY_DEPS Threads::Threads ${CMAKE_DL_LIBS} m)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/[^/]*$|/src/score/kernels/")
+kassay_simd_sources(library_sources)
+
+add_library(kassay_objects OBJECT ${library_sources})
+kassay_flags(kassay_objects)
+target_link_libraries(kassay_objects PRIVATE ${KASSAY_LIBS})
+
+# A folder that needs more than its .c files compiled says so in its own build.cmake.
+file(GLOB folder_rules CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/build.cmake)
+foreach(rules ${folder_rules})
+  include(${rules})
+endforeach()
+
+add_library(kassay_static STATIC $<TARGET_OBJECTS:kassay_objects>)
+add_library(kassay_shared SHARED $<TARGET_OBJECTS:kassay_objects>)
+foreach(library kassay_static kassay_shared)
+  kassay_flags(${library})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME kassay)
+  target_link_libraries(${library} PRIVATE ${KASSAY_LIBS})
+endforeach()
+
+file(GLOB program_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
+add_executable(kassay ${program_sources})
+kassay_flags(kassay)
+target_link_libraries(kassay PRIVATE kassay_static ${KASSAY_LIBS})

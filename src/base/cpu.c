@@ -1,0 +1,128 @@
+#include "base/cpu.h"
+
+#include "base/text.h"
+
+#include <fenv.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *ka_simd_name(ka_simd level)
+{
+    static const char *const names[] = {"portable", "avx2", "avx512"};
+    return names[level];
+}
+
+static ka_simd hardware_simd(void)
+{
+#if defined(__x86_64__)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return KA_SIMD_PORTABLE;
+    bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    return wide ? KA_SIMD_AVX512 : KA_SIMD_AVX2;
+#else
+    return KA_SIMD_PORTABLE;
+#endif
+}
+
+ka_simd ka_cpu_simd(void)
+{
+    ka_simd best = hardware_simd();
+    const char *cap = getenv("KASSAY_SIMD");
+    for (ka_simd level = KA_SIMD_PORTABLE; cap && level < best; level++)
+        if (strcmp(cap, ka_simd_name(level)) == 0)
+            return level;
+    return best;
+}
+
+int ka_cpu_count(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+typedef struct mode_field {
+    uint64_t bits;
+    const char *name;
+} mode_field;
+
+#if defined(__x86_64__)
+/* MXCSR in the low half, the x87 control word in the high half. */
+enum { MXCSR_FLAGS = 0x3f };
+static const mode_field fields[] = {
+    {0x8000, "flush-to-zero"},
+    {0x40, "denormals-are-zero"},
+    {0x6000 | 0xc00ULL << 32, "the rounding mode"},
+    {0x1f80 | 0x3fULL << 32, "exception traps"},
+    {0x300ULL << 32, "x87 precision"},
+};
+
+uint64_t ka_fp_mode_get(void)
+{
+    uint16_t x87 = 0;
+    __asm__ volatile("fnstcw %0" : "=m"(x87));
+    return (__builtin_ia32_stmxcsr() & ~MXCSR_FLAGS) | (uint64_t)x87 << 32;
+}
+
+void ka_fp_mode_set(uint64_t mode)
+{
+    uint16_t x87 = (uint16_t)(mode >> 32);
+    __asm__ volatile("fnclex; fldcw %0" : : "m"(x87));
+    __builtin_ia32_ldmxcsr((uint32_t)mode);
+}
+
+uint64_t ka_fp_mode_default(void)
+{
+    return 0x1f80 | 0x37fULL << 32;
+}
+#elif defined(__aarch64__)
+static const mode_field fields[] = {
+    {1 << 24 | 1 << 19, "flush-to-zero"},
+    {3 << 22, "the rounding mode"},
+    {1 << 25, "default NaN"},
+    {0x9f00, "exception traps"},
+};
+
+uint64_t ka_fp_mode_get(void)
+{
+    uint64_t fpcr;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));
+    return fpcr;
+}
+
+void ka_fp_mode_set(uint64_t mode)
+{
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode));
+}
+
+uint64_t ka_fp_mode_default(void)
+{
+    return 0;
+}
+#else
+static const mode_field fields[] = {{UINT64_MAX, "the rounding mode"}};
+
+uint64_t ka_fp_mode_get(void)
+{
+    return (uint64_t)fegetround();
+}
+
+void ka_fp_mode_set(uint64_t mode)
+{
+    fesetround((int)mode);
+}
+
+uint64_t ka_fp_mode_default(void)
+{
+    return FE_TONEAREST;
+}
+#endif
+
+void ka_fp_mode_describe(uint64_t before, uint64_t after, char *buffer, size_t size)
+{
+    buffer[0] = '\0';
+    for (int i = 0; i < KA_COUNT(fields); i++)
+        if ((before ^ after) & fields[i].bits)
+            ka_append(buffer, size, "%s%s", buffer[0] ? ", " : "", fields[i].name);
+}

@@ -1,0 +1,23 @@
+/** What the processor offers. */
+#ifndef KA_BASE_CPU_H
+#define KA_BASE_CPU_H
+
+#include "base/common.h"
+
+typedef enum ka_simd { KA_SIMD_PORTABLE, KA_SIMD_AVX2, KA_SIMD_AVX512 } ka_simd;
+
+/** The best level this machine has, capped by KASSAY_SIMD=portable|avx2|avx512. */
+ka_simd ka_cpu_simd(void);
+const char *ka_simd_name(ka_simd level);
+/** The cores this process may run on. */
+int ka_cpu_count(void);
+
+/** This thread's floating-point control bits: rounding, flushing and traps, not sticky flags. */
+uint64_t ka_fp_mode_get(void);
+void ka_fp_mode_set(uint64_t mode);
+/** The mode that a C program starts in. */
+uint64_t ka_fp_mode_default(void);
+/** Names what differs, as in "flush-to-zero, the rounding mode". */
+void ka_fp_mode_describe(uint64_t before, uint64_t after, char *buffer, size_t size);
+
+#endif

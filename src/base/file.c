@@ -1,0 +1,169 @@
+#include "base/file.h"
+
+#include "base/random.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+ka_code ka_file_read(const char *path, size_t limit_bytes, ka_text *contents, ka_error *error)
+{
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return ka_fail_errno(error, "cannot read %s", path);
+    struct stat about;
+    bool too_large = fstat(fileno(stream), &about) == 0 && (size_t)about.st_size > limit_bytes &&
+                     S_ISREG(about.st_mode);
+    char block[16384];
+    for (size_t total = 0, count; !too_large && (count = fread(block, 1, sizeof block, stream));) {
+        ka_text_add_bytes(contents, block, count);
+        total += count;
+        too_large = total > limit_bytes;
+    }
+    ka_code code = KA_OK;
+    if (too_large)
+        code = ka_fail(error, KA_INVALID, "%s is above the limit of %zu bytes", path, limit_bytes);
+    else if (ferror(stream))
+        code = ka_fail_errno(error, "cannot read %s", path);
+    else if (contents->failed)
+        code = ka_fail_memory(error);
+    fclose(stream);
+    return code;
+}
+
+void ka_interrupts_hold(sigset_t *before)
+{
+    sigset_t held;
+    sigemptyset(&held);
+    sigaddset(&held, SIGINT);
+    sigaddset(&held, SIGTERM);
+    sigaddset(&held, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &held, before);
+}
+
+void ka_interrupts_release(const sigset_t *before)
+{
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+ka_code ka_output_open(ka_output *output, const char *path, ka_error *error)
+{
+    if (strlen(path) + 32 > PATH_MAX)
+        return ka_fail(error, KA_INVALID, "the path %.64s... is too long", path);
+    struct stat about;
+    bool direct = stat(path, &about) == 0 && !S_ISREG(about.st_mode);
+    /* Resolving links first replaces the file that a link names, not the link. */
+    if (direct || !realpath(path, output->path))
+        ka_format(output->path, PATH_MAX, "%s", path);
+    output->temporary[0] = '\0';
+    if (!direct)
+        ka_format(output->temporary, PATH_MAX, "%s.%08" PRIx32 ".tmp", output->path,
+                  (uint32_t)ka_entropy());
+
+    ka_interrupts_hold(&output->mask);
+    output->stream = direct ? fopen(path, "wbe") : fopen(output->temporary, "wbxe");
+    if (output->stream)
+        return KA_OK;
+    ka_error_set_errno(error, "cannot write %s", path);
+    ka_interrupts_release(&output->mask);
+    return KA_SYSTEM;
+}
+
+ka_code ka_output_commit(ka_output *output, ka_error *error)
+{
+    bool written = !ferror(output->stream);
+    written &= fclose(output->stream) == 0;
+    output->stream = NULL;
+    ka_code code = KA_OK;
+    if (!written || (output->temporary[0] && rename(output->temporary, output->path) != 0))
+        code = ka_fail_errno(error, "cannot write %s", output->path);
+    ka_output_abandon(output);
+    return code;
+}
+
+void ka_output_abandon(ka_output *output)
+{
+    if (output->stream)
+        fclose(output->stream);
+    output->stream = NULL;
+    if (output->temporary[0])
+        unlink(output->temporary);
+    ka_interrupts_release(&output->mask);
+}
+
+ka_code ka_file_write(const char *path, const void *bytes, size_t count, ka_error *error)
+{
+    ka_output output;
+    KA_TRY(ka_output_open(&output, path, error));
+    if (count)
+        fwrite(bytes, 1, count, output.stream);
+    return ka_output_commit(&output, error);
+}
+
+ka_code ka_path_join(char path[PATH_MAX], const char *folder, const char *name, ka_error *error)
+{
+    if (ka_format(path, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX)
+        return ka_fail(error, KA_INVALID, "the path %.64s... is too long", folder);
+    return KA_OK;
+}
+
+const char *ka_path_extension(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && !strchr(dot, '/') ? dot + 1 : "";
+}
+
+ka_code ka_folder_make(const char *path, ka_error *error)
+{
+    char partial[PATH_MAX];
+    KA_TRY(ka_path_join(partial, *path ? path : ".", "", error));
+    for (char *slash = partial; (slash = strchr(slash + 1, '/'));) {
+        struct stat about;
+        *slash = '\0';
+        if (mkdir(partial, 0777) != 0 && !(stat(partial, &about) == 0 && S_ISDIR(about.st_mode)))
+            return ka_fail_errno(error, "cannot make the folder %s", partial);
+        *slash = '/';
+    }
+    return KA_OK;
+}
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place)
+{
+    (void)about, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void ka_folder_remove(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+static bool usable_cache(char path[PATH_MAX], const char *variable, const char *name)
+{
+    const char *base = getenv(variable);
+    return base && *base && ka_path_join(path, base, name, NULL) == KA_OK &&
+           ka_folder_make(path, NULL) == KA_OK && access(path, W_OK) == 0;
+}
+
+ka_code ka_cache_folder(char path[PATH_MAX], ka_error *error)
+{
+    if (usable_cache(path, "KASSAY_CACHE", ".") || usable_cache(path, "XDG_CACHE_HOME", "kassay") ||
+        usable_cache(path, "HOME", ".cache/kassay"))
+        return KA_OK;
+
+    /* Code is loaded from the cache, so a folder in a shared place must be this user's alone. */
+    const char *base = getenv("TMPDIR");
+    ka_format(path, PATH_MAX, "%s/kassay-%u", base && *base ? base : "/tmp", (unsigned)getuid());
+    struct stat about;
+    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &about) != 0)
+        return ka_fail_errno(error, "no writable cache folder (set KASSAY_CACHE); tried %s", path);
+    if (!S_ISDIR(about.st_mode) || about.st_uid != getuid() || about.st_mode & 022)
+        return ka_fail(error, KA_SYSTEM, "%s is not a private folder; set KASSAY_CACHE", path);
+    return KA_OK;
+}

@@ -1,0 +1,14 @@
+#include "cli/command.h"
+
+/* One row for each command, in the order of --help. */
+#define COMMANDS(ROW)                                                                              \
+    /* checking */                                                                                 \
+    /* numbers */                                                                                  \
+    /* the simulated machine */
+
+#define DECLARE(name) extern const ka_command ka_command_##name;
+#define LIST(name) &ka_command_##name,
+
+COMMANDS(DECLARE)
+
+const ka_command *const ka_commands[] = {COMMANDS(LIST) NULL};

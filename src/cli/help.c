@@ -1,0 +1,39 @@
+#include "cli/command.h"
+
+#include <string.h>
+
+void ka_cli_list_commands(ka_text *text, const char *family)
+{
+    ka_text_add(text, "kassay: is an optimised kernel right, and is it really faster?\n\n"
+                      "usage: kassay COMMAND [options]\n\n");
+    for (const ka_command *const *command = ka_commands; *command; command++)
+        if ((*command)->summary && strncmp((*command)->name, family, strlen(family)) == 0)
+            ka_text_printf(text, "  %-13s%s\n", (*command)->name, (*command)->summary);
+    ka_text_add(text, "\n'kassay COMMAND --help' gives a command's options and an example.\n"
+                      "Exit status: 0 passed, 1 judged and failed, 2 could not judge.\n");
+}
+
+static void describe_option(ka_text *text, const ka_option *option)
+{
+    char flag[96];
+    int width =
+        ka_format(flag, sizeof flag, "--%s %s", option->name, option->value ? option->value : "");
+    if (width > 25)
+        ka_text_printf(text, "  %s\n%28s%s\n", flag, "", option->help);
+    else
+        ka_text_printf(text, "  %-26s%s\n", flag, option->help);
+}
+
+void ka_cli_describe_command(ka_text *text, const ka_command *command)
+{
+    ka_text_printf(text, "usage: kassay %s %s%s[options]\n\n%s\n\nExample:\n  %s\n", command->name,
+                   command->operands, *command->operands ? " " : "", command->summary,
+                   command->example);
+    for (const ka_option_group *const *group = command->groups; group && *group; group++) {
+        ka_text_printf(text, "\n%s:\n", (*group)->title);
+        for (const ka_option *option = (*group)->options; option->name; option++)
+            describe_option(text, option);
+    }
+    ka_text_add(text, "\nOutput:\n");
+    describe_option(text, &(ka_option){"json", NULL, "print one JSON object and nothing else"});
+}

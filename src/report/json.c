@@ -1,0 +1,104 @@
+#include "report/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *ka_json_result(const char *verdict)
+{
+    return json_pack("{s:i, s:s}", "format_version", KA_FORMAT_VERSION, "verdict", verdict);
+}
+
+json_t *ka_json_error(const ka_error *error)
+{
+    json_t *result = ka_json_result("error");
+    json_object_set_new(result, "error", ka_json_string(error->message));
+    return result;
+}
+
+json_t *ka_json_number(double value)
+{
+    if (isfinite(value))
+        return json_real(value);
+    return json_string(isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+}
+
+/* The length of the valid character at `at`, or 0. jansson is the authority on validity. */
+static size_t character_length(const char *at)
+{
+    unsigned char lead = (unsigned char)*at;
+    if (lead < 0x80)
+        return 1;
+    size_t length = strnlen(at, lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2);
+    json_t *valid = json_stringn(at, length);
+    size_t found = valid ? length : 0;
+    json_decref(valid);
+    return found;
+}
+
+json_t *ka_json_string(const char *string)
+{
+    if (!string)
+        return json_null();
+    json_t *value = json_string(string);
+    if (value)
+        return value;
+    ka_text mended = {0};
+    while (*string) {
+        size_t length = character_length(string);
+        ka_text_add_bytes(&mended, length ? string : "\xef\xbf\xbd", length ? length : 3);
+        string += length ? length : 1;
+    }
+    value = json_string(ka_text_string(&mended));
+    ka_text_free(&mended);
+    return value;
+}
+
+json_t *ka_json_strings(const ka_strings *list)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < list->count; i++)
+        json_array_append_new(array, ka_json_string(list->items[i]));
+    return array;
+}
+
+json_t *ka_json_ints(const int64_t *values, int count)
+{
+    json_t *array = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(values[i]));
+    return array;
+}
+
+/* jansson 2.14 writes 17 digits, so 0.1 would come out as 0.10000000000000001. */
+static void add_with_short_reals(ka_text *text, const char *json)
+{
+    while (*json) {
+        size_t length = strspn(json, "-+.e0123456789");
+        if (*json == '"') {
+            for (length = 1; json[length] != '"'; length++)
+                length += json[length] == '\\';
+            length++;
+        } else if (length > 12 && memchr(json, '.', length)) {
+            char shortest[32];
+            ka_real_text(shortest, ka_strtod(json, NULL));
+            ka_text_printf(text, "%s%s", shortest, strpbrk(shortest, ".e") ? "" : ".0");
+            json += length;
+            continue;
+        }
+        length += !length;
+        ka_text_add_bytes(text, json, length);
+        json += length;
+    }
+}
+
+void ka_json_write(ka_text *text, const json_t *value)
+{
+    char *json = json_dumps(value, JSON_INDENT(2) | JSON_ENCODE_ANY);
+    if (json)
+        add_with_short_reals(text, json);
+    else
+        text->failed = true;
+    ka_text_add(text, "\n");
+    free(json);
+}

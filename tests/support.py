@@ -1,0 +1,37 @@
+"""Runs the built program. KASSAY_BUILD names the build folder; KASSAY_SEEDS, how many seeds."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("KASSAY_BUILD", ROOT / "build"))
+KASSAY = BUILD / "kassay"
+SEEDS = range(1, 1 + int(os.environ.get("KASSAY_SEEDS", "1")))
+SANITIZED = "KASSAY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+
+
+def run(*args, env=None, **options):
+    """The finished process. `env` adds to the environment."""
+    options.setdefault("timeout", 600)
+    done = subprocess.run(
+        [str(KASSAY), *map(str, args)],
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+    assert done.returncode in (0, 1, 2), done.stderr
+    assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
+    return done
+
+
+def run_json(*args, **options):
+    """The --json result, after checking that it agrees with the exit status."""
+    done = run(*args, "--json", **options)
+    result = json.loads(done.stdout)
+    assert result["format_version"] == 1
+    assert result["verdict"] == ("pass", "fail", "error")[done.returncode]
+    return result
