@@ -1,0 +1,150 @@
+#include "formats/input.h"
+
+#include "formats/unicode.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static ka_code too_large(const char *path, size_t limit_bytes, ka_error *error)
+{
+    char limit[32];
+    return ka_fail(error, KA_INVALID, "%s is above the limit of %s bytes", path,
+                   ka_count_text(limit, (int64_t)limit_bytes));
+}
+
+static ka_code read_stream(ka_input *input, int file, const char *path, size_t limit_bytes,
+                           ka_error *error)
+{
+    char block[32768];
+    for (ssize_t count; (count = read(file, block, sizeof block)) != 0;) {
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count < 0)
+            return ka_fail_errno(error, "cannot read %s", path);
+        if (input->owned.length + (size_t)count > limit_bytes)
+            return too_large(path, limit_bytes, error);
+        ka_text_add_bytes(&input->owned, block, (size_t)count);
+        if (input->owned.failed)
+            return ka_fail(error, KA_NO_MEMORY, "%s: out of memory", path);
+    }
+    input->data = ka_text_string(&input->owned);
+    input->size = input->owned.length;
+    return KA_OK;
+}
+
+static ka_code load(ka_input *input, int file, const char *path, size_t limit_bytes,
+                    ka_error *error)
+{
+    struct stat about;
+    if (fstat(file, &about) != 0)
+        return ka_fail_errno(error, "cannot read %s", path);
+    if (S_ISREG(about.st_mode) && about.st_size > 0) {
+        size_t size = (size_t)about.st_size;
+        if (size > limit_bytes)
+            return too_large(path, limit_bytes, error);
+        void *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+        if (mapping != MAP_FAILED) {
+            *input = (ka_input){mapping, size, .mapping = mapping, .mapped_bytes = size};
+            return KA_OK;
+        }
+        if (errno != ENODEV)
+            return ka_fail_errno(error, "cannot map %s", path);
+    }
+    return read_stream(input, file, path,
+                       limit_bytes < KA_MAX_PIPED_BYTES ? limit_bytes : KA_MAX_PIPED_BYTES, error);
+}
+
+ka_code ka_input_open(ka_input *input, const char *path, size_t limit_bytes, ka_error *error)
+{
+    *input = (ka_input){0};
+    bool standard = strcmp(path, "-") == 0;
+    int file = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return ka_fail_errno(error, "cannot read %s", path);
+    ka_code code = load(input, file, path, limit_bytes, error);
+    if (!standard)
+        close(file);
+    if (code != KA_OK)
+        ka_input_close(input);
+    return code;
+}
+
+typedef struct encoding {
+    int unit_bytes;
+    bool big_endian;
+} encoding;
+
+static uint32_t unit_at(const char *bytes, encoding form)
+{
+    uint32_t unit = 0;
+    for (int i = 0; i < form.unit_bytes; i++)
+        unit = unit << 8 | (uint8_t)bytes[form.big_endian ? i : form.unit_bytes - 1 - i];
+    return unit;
+}
+
+static ka_code transcode(ka_input *input, encoding form, ka_error *error)
+{
+    ka_text text = {0};
+    size_t step = (size_t)form.unit_bytes, at = 0;
+    for (; at + step <= input->size && !text.failed; at += step) {
+        uint32_t code = unit_at(input->data + at, form);
+        if (step == 2 && ka_is_surrogate(code) && at + 4 <= input->size) {
+            code = ka_surrogates_join(code, unit_at(input->data + at + 2, form));
+            at += code ? 2 : 0;
+        }
+        if (!code || code > 0x10ffff || ka_is_surrogate(code))
+            break;
+        char bytes[4];
+        ka_text_add_bytes(&text, bytes, (size_t)ka_utf8_encode(code, bytes));
+    }
+    bool whole = at == input->size;
+    ka_input_close(input);
+    *input = (ka_input){ka_text_string(&text), text.length, .owned = text};
+    if (text.failed)
+        return ka_fail_memory(error);
+    if (!whole)
+        return ka_fail(error, KA_INVALID, "byte %zu: starts as UTF-%d text, but is not valid here",
+                       at, 8 * form.unit_bytes);
+    return KA_OK;
+}
+
+ka_code ka_input_decode(ka_input *input, ka_error *error)
+{
+    static const encoding wide[] = {{4, false}, {4, true}, {2, false}, {2, true}};
+    for (int i = 0; i < KA_COUNT(wide); i++) {
+        uint32_t first =
+            input->size >= (size_t)wide[i].unit_bytes ? unit_at(input->data, wide[i]) : 0;
+        if (first == 0xfeff || (first >= '\t' && first < 0x7f)) {
+            KA_TRY(transcode(input, wide[i], error));
+            break;
+        }
+    }
+    while (input->size >= 3 && memcmp(input->data, KA_UTF8_MARK, 3) == 0) {
+        input->data += 3;
+        input->size -= 3;
+    }
+    return KA_OK;
+}
+
+ka_code ka_input_open_text(ka_input *input, const char *path, size_t limit_bytes, ka_error *error)
+{
+    KA_TRY(ka_input_open(input, path, limit_bytes, error));
+    ka_code code = ka_input_decode(input, error);
+    if (code != KA_OK) {
+        ka_error_prefix(error, "%s", path);
+        ka_input_close(input);
+    }
+    return code;
+}
+
+void ka_input_close(ka_input *input)
+{
+    if (input->mapping)
+        munmap(input->mapping, input->mapped_bytes);
+    ka_text_free(&input->owned);
+    *input = (ka_input){0};
+}
