@@ -16,6 +16,7 @@ if(KASSAY_TOP_LEVEL)
 endif()
 
 include(cmake/flags.cmake)
+include(cmake/embed.cmake)
 include(cmake/library.cmake)
 if(KASSAY_TESTS)
   include(cmake/tests.cmake)

@@ -1,0 +1,34 @@
+# kassay_embed(SYMBOL FOLDER FILE...)
+#
+# Compiles files into the library as `const ka_embedded SYMBOL[]` (src/base/embedded.h). Each FILE
+# is relative to FOLDER, and that relative path is its name in the table. The table is made again
+# when a file changes.
+
+if(NOT CMAKE_SCRIPT_MODE_FILE)
+  function(kassay_embed symbol folder)
+    set(source ${PROJECT_BINARY_DIR}/embedded/${symbol}.c)
+    list(TRANSFORM ARGN PREPEND ${folder}/ OUTPUT_VARIABLE paths)
+    list(JOIN ARGN "," names)
+    add_custom_command(OUTPUT ${source}
+      COMMAND ${CMAKE_COMMAND} -DSYMBOL=${symbol} -DFOLDER=${folder} -DNAMES=${names}
+              -DSOURCE=${source} -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+      DEPENDS ${paths} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+      COMMENT "Embedding ${symbol}" VERBATIM)
+    target_sources(kassay_objects PRIVATE ${source})
+  endfunction()
+  return()
+endif()
+
+# The build runs this file as a script to write the table.
+string(REPLACE "," ";" names "${NAMES}")
+string(REPEAT "." 48 line)
+set(rows "")
+foreach(name ${names})
+  file(READ "${FOLDER}/${name}" bytes HEX)
+  file(SIZE "${FOLDER}/${name}" size)
+  string(REGEX REPLACE "(${line})" "\\1\"\n     \"" bytes "${bytes}")
+  string(REGEX REPLACE "([0-9a-f][0-9a-f])" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND rows "    {\"${name}\",\n     \"${bytes}\",\n     ${size}},\n")
+endforeach()
+file(WRITE "${SOURCE}"
+  "#include \"base/embedded.h\"\n\nconst ka_embedded ${SYMBOL}[] = {\n${rows}    {0}};\n")
