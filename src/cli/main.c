@@ -90,7 +90,7 @@ static ka_code parse(const ka_command *command, char **words, ka_invocation *inv
     if (count < command->least_operands)
         return ka_fail(error, KA_INVALID, "too few arguments; usage: kassay %s %s [options]",
                        command->name, command->operands);
-    if (count > command->most_operands)
+    if (invocation->operands.items && count > command->most_operands)
         return ka_fail(error, KA_INVALID, "unexpected argument '%s'; usage: kassay %s %s [options]",
                        invocation->operands.items[command->most_operands], command->name,
                        command->operands);

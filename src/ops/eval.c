@@ -1,0 +1,204 @@
+#include "ops/eval.h"
+
+#include <float.h>
+#include <math.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { BLOCK_ELEMENTS = 1024, SCRATCH_DOUBLES = 1 << 14, PIECE_WORK = 1 << 15 };
+
+typedef struct chunk {
+    struct chunk *older;
+    int64_t capacity, used;
+    _Alignas(64) double room[];
+} chunk;
+
+struct ka_scratch {
+    chunk *newest;
+    jmp_buf exhausted;
+};
+
+static void free_chunks(chunk *newest)
+{
+    while (newest) {
+        chunk *older = newest->older;
+        free(newest);
+        newest = older;
+    }
+}
+
+double *ka_eval_room(ka_eval *eval, int64_t n)
+{
+    ka_scratch *scratch = eval->scratch;
+    chunk *top = scratch->newest;
+    n = ka_round_up(n, 8);
+    if (!top || top->used + n > top->capacity) {
+        int64_t capacity = ka_max(2 * n, top ? 2 * top->capacity : SCRATCH_DOUBLES);
+        top = aligned_alloc(64, sizeof *top + (size_t)capacity * sizeof(double));
+        if (!top)
+            longjmp(scratch->exhausted, 1);
+        *top = (chunk){.older = scratch->newest, .capacity = capacity};
+        scratch->newest = top;
+    }
+    top->used += n;
+    return top->room + top->used - n;
+}
+
+/* Only the newest chunk is kept. It is the largest, so soon one chunk serves every unit. */
+static void reset_scratch(ka_scratch *scratch)
+{
+    if (!scratch->newest)
+        return;
+    free_chunks(scratch->newest->older);
+    scratch->newest->older = NULL;
+    scratch->newest->used = 0;
+}
+
+double *ka_eval_filled(ka_eval *eval, int64_t n, double value)
+{
+    double *room = ka_eval_room(eval, n);
+    memset(room, 0, (size_t)n * sizeof *room);
+    if (value != 0)
+        eval->rows->affine(room, 0, value, room, n);
+    return room;
+}
+
+double *ka_eval_read(const ka_eval *eval, const ka_tensor *tensor, int64_t offset, int64_t n,
+                     double *to)
+{
+    const char *from = (const char *)tensor->data + offset * ka_dtypes[tensor->dtype].size;
+    eval->rows->load(tensor->dtype, from, to, n);
+    return to;
+}
+
+double *ka_eval_load(ka_eval *eval, int tensor, int64_t offset, int64_t n)
+{
+    return ka_eval_read(eval, &eval->task->tensors[tensor], offset, n, ka_eval_room(eval, n));
+}
+
+void ka_eval_emit(ka_eval *eval, int tensor, int64_t offset, int64_t n, const ka_expected *expected)
+{
+    if (eval->task->tensors[tensor].present && n > 0)
+        eval->sink(eval->context, eval, tensor, offset, n, expected);
+}
+
+static int64_t rows_in_a_block(const ka_tensor *input)
+{
+    return ka_max(BLOCK_ELEMENTS / ka_max(ka_tensor_columns(input), 1), 1);
+}
+
+/* Unlike ka_tensor_rows(), this counts rows of no columns, whose sums still have outputs. */
+static int64_t all_rows(const ka_tensor *input)
+{
+    int64_t rows = 1;
+    for (int axis = 0; axis + 1 < input->rank; axis++)
+        rows *= input->shape[axis];
+    return rows;
+}
+
+static int64_t block_count(const ka_task *task)
+{
+    const ka_tensor *input = &task->tensors[0];
+    if (task->op->traits & KA_OP_ELEMENTWISE)
+        return ka_ceil_div(input->count, BLOCK_ELEMENTS);
+    return ka_ceil_div(all_rows(input), rows_in_a_block(input));
+}
+
+ka_block ka_eval_block(const ka_task *task, int64_t unit)
+{
+    const ka_tensor *input = &task->tensors[0];
+    if (task->op->traits & KA_OP_ELEMENTWISE) {
+        int64_t offset = unit * BLOCK_ELEMENTS;
+        int64_t count = ka_min(BLOCK_ELEMENTS, input->count - offset);
+        return (ka_block){.rows = 1, .columns = count, .offset = offset, .count = count};
+    }
+    int64_t each = rows_in_a_block(input), columns = ka_tensor_columns(input);
+    int64_t rows = ka_min(each, all_rows(input) - unit * each);
+    return (ka_block){unit * each, rows, columns, unit * each * columns, rows * columns};
+}
+
+typedef struct evaluation {
+    ka_evaluator *evaluator;
+    ka_eval model;
+    atomic_bool exhausted;
+} evaluation;
+
+static void run_units(ka_eval *eval, int64_t begin, int64_t end)
+{
+    for (int64_t unit = begin; unit < end; unit++) {
+        reset_scratch(eval->scratch);
+        eval->task->op->reference(eval, unit);
+    }
+}
+
+static void evaluate_piece(void *context, int64_t begin, int64_t end, int thread)
+{
+    evaluation *whole = context;
+    ka_scratch **scratch = &whole->evaluator->scratch[thread];
+    if (!*scratch)
+        *scratch = calloc(1, sizeof **scratch);
+    if (!*scratch) {
+        whole->exhausted = true;
+        return;
+    }
+    ka_eval eval = whole->model;
+    eval.thread = thread;
+    eval.scratch = *scratch;
+    if (setjmp(eval.scratch->exhausted) == 0)
+        run_units(&eval, begin, end);
+    else
+        whole->exhausted = true;
+}
+
+ka_code ka_evaluate(ka_evaluator *evaluator, const ka_task *task, const ka_arithmetic *arithmetic,
+                    ka_sink *sink, void *context, ka_error *error)
+{
+    bool outputs = false;
+    for (int i = task->signature->input_count; i < task->signature->tensor_count; i++)
+        outputs |= task->tensors[i].present && task->tensors[i].count > 0;
+    if (!outputs)
+        return KA_OK;
+
+    evaluation whole = {.evaluator = evaluator};
+    whole.model = (ka_eval){
+        .task = task,
+        .rows = evaluator->rows,
+        .maths = arithmetic->u < FLT_EPSILON / 2 ? &ka_maths_precise : &evaluator->rows->maths,
+        .arithmetic = *arithmetic,
+        .exact = task->pattern && task->pattern->traits & KA_PATTERN_EXACT,
+        .sink = sink,
+        .context = context,
+    };
+    int64_t units = task->op->units ? task->op->units(task) : block_count(task);
+    double work = ka_task_elements(task) + ka_task_flops(task) / 16;
+    int64_t grain = (int64_t)((double)units * fmin(PIECE_WORK / (work + 1), 1));
+    ka_pool_for(evaluator->pool, units, grain, evaluate_piece, &whole);
+    return whole.exhausted ? ka_fail(error, KA_NO_MEMORY, "out of memory in the reference") : KA_OK;
+}
+
+void ka_evaluator_free(ka_evaluator *evaluator)
+{
+    for (int i = 0; i < KA_MAX_THREADS; i++) {
+        if (evaluator->scratch[i])
+            free_chunks(evaluator->scratch[i]->newest);
+        free(evaluator->scratch[i]);
+        evaluator->scratch[i] = NULL;
+    }
+}
+
+ka_arithmetic ka_arithmetic_of(const ka_task *task)
+{
+    ka_arithmetic arithmetic = {.u = 0x1p-52, .floor = 4 * DBL_MIN};
+    for (int i = 0; i < task->signature->tensor_count; i++) {
+        ka_dtype dtype = task->tensors[i].dtype;
+        if (!task->tensors[i].present || !ka_dtype_is_real(dtype) || dtype == KA_F64)
+            continue;
+        arithmetic.u = 0x1p-24;
+        arithmetic.floor = 4 * (double)FLT_MIN;
+        arithmetic.f16 |= dtype == KA_F16;
+        if (dtype != KA_F32)
+            arithmetic.u_storage = fmax(arithmetic.u_storage, ka_dtype_roundoff(dtype));
+    }
+    return arithmetic;
+}

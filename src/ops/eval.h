@@ -1,0 +1,96 @@
+/** What a reference works with. It reads inputs as fp64, and emits each stretch of the expected
+ * output with its gauges; what happens to that stretch is the sink's business. */
+#ifndef KA_OPS_EVAL_H
+#define KA_OPS_EVAL_H
+
+#include "ops/op.h"
+
+/** The arithmetic that a kernel is entitled to. */
+typedef struct ka_arithmetic {
+    double u;          /**< one rounding of a working value: 2^-24, or 2^-52 for f64, where the
+                          reference's own rounding counts as much as the kernel's */
+    double u_storage;  /**< one rounding to the narrowest 16-bit type in use; else 0 */
+    double declared;   /**< one rounding under --precision; else 0 */
+    double floor;      /**< what underflow may lose */
+    bool f16;          /**< values may pass through f16, and underflow at 2^-14 */
+    bool tensor_cores; /**< sums may be truncated every few terms */
+} ka_arithmetic;
+
+/** Element i may be this far from value[i], with u_out one rounding to the output's type:
+ *
+ *     u_out*|value| + floor + 4*u*g + 2*u_storage*m + 4*declared*d, plus 2^-25*(1 + f) for f16
+ */
+typedef struct ka_expected {
+    const double *value;
+    const double *g; /**< gauges working arithmetic; NULL demands the rounded value itself */
+    const double *m; /**< gauges intermediates rounded to storage; NULL for 0 */
+    const double *f; /**< counts intermediates that may underflow in f16; NULL for 0 */
+    const double *d; /**< gauges operands rounded to a declared precision; NULL for g/4 */
+
+    /** If set, g is only a cheap lower bound, and this gives the whole of it for one element. */
+    double (*refine)(void *context, int64_t i);
+    void *context;
+
+    /** If set, a miss is only a warning with this text (a string constant), unless --strict. */
+    const char *excuse;
+    const double *excused_m; /**< limits the excuse to what passes with this in place of m */
+    bool excuses_non_finite; /**< extends the excuse to a NaN or infinite output */
+} ka_expected;
+
+/** `offset` is the flat index of the stretch in output `tensor`. */
+typedef void ka_sink(void *context, const ka_eval *eval, int tensor, int64_t offset, int64_t n,
+                     const ka_expected *expected);
+
+typedef struct ka_scratch ka_scratch;
+
+struct ka_eval {
+    const ka_task *task;
+    const ka_rows *rows;
+    const ka_row_maths *maths; /**< accurate enough for the task's type */
+    ka_arithmetic arithmetic;  /**< m, f and d are read only when their factors are not 0 */
+    bool exact;                /**< the inputs are an exact probe */
+    int thread;
+
+    ka_sink *sink;
+    void *context;
+    ka_scratch *scratch;
+};
+
+/** `n` doubles that last until the unit ends. If memory runs out, this does not return: the
+ * evaluation fails as a whole, so a reference must own nothing else. */
+double *ka_eval_room(ka_eval *eval, int64_t n);
+/** Room filled with `value`. */
+double *ka_eval_filled(ka_eval *eval, int64_t n, double value);
+/** Converts `n` elements from flat index `offset` into `to`, and returns it. */
+double *ka_eval_read(const ka_eval *eval, const ka_tensor *tensor, int64_t offset, int64_t n,
+                     double *to);
+/** The same for the task's tensor of that index, into new room. */
+double *ka_eval_load(ka_eval *eval, int tensor, int64_t offset, int64_t n);
+/** Does nothing for an output that the kernel does not name. */
+void ka_eval_emit(ka_eval *eval, int tensor, int64_t offset, int64_t n,
+                  const ka_expected *expected);
+
+/** Whole rows of the first input, a few thousand elements in all; or, for an elementwise operator,
+ * a piece of its one row. */
+typedef struct ka_block {
+    int64_t first_row, rows, columns;
+    int64_t offset, count; /**< in elements */
+} ka_block;
+
+ka_block ka_eval_block(const ka_task *task, int64_t unit);
+
+/** Runs a task's reference into a sink. Keep one for many tasks: it holds on to scratch memory. */
+typedef struct ka_evaluator {
+    ka_pool *pool;
+    const ka_rows *rows;
+    ka_scratch *scratch[KA_MAX_THREADS];
+} ka_evaluator;
+
+ka_code ka_evaluate(ka_evaluator *evaluator, const ka_task *task, const ka_arithmetic *arithmetic,
+                    ka_sink *sink, void *context, ka_error *error);
+void ka_evaluator_free(ka_evaluator *evaluator);
+
+/** The arithmetic that the types of the task's tensors imply. */
+ka_arithmetic ka_arithmetic_of(const ka_task *task);
+
+#endif

@@ -1,0 +1,35 @@
+/** Laws: properties of an operator that need no reference implementation. */
+#ifndef KA_OPS_LAW_H
+#define KA_OPS_LAW_H
+
+#include "ops/eval.h"
+
+/** What a law works with. */
+typedef struct ka_lab ka_lab;
+struct ka_lab {
+    /** Inputs are generated and the kernel has not run. The law may change anything in it. */
+    ka_task *task;
+    /** Room for a variant, through ka_task_copy(); the engine frees it. */
+    ka_task *spare;
+    const ka_arithmetic *arithmetic;
+    ka_random random;
+    bool narrowed; /**< --range narrows some input, so run() may refuse changed values */
+
+    /** Runs the kernel and fills the task's outputs. After changing a task's sizes or attributes,
+     * call ka_task_shape() and ka_task_allocate() first. False if the kernel faulted, or does not
+     * claim to support those sizes, attributes or values: the law then just returns. */
+    bool (*run)(ka_lab *lab, ka_task *task);
+    void *engine;
+
+    /** Left empty if the law holds; else one clause with the numbers that break it. */
+    char violation[256];
+};
+
+struct ka_law {
+    const char *name;      /**< "rows_sum_to_one" */
+    const char *statement; /**< "each row sums to 1" */
+    const char *values;    /**< the pattern that it starts from; NULL for "normal" */
+    void (*test)(ka_lab *lab);
+};
+
+#endif

@@ -1,0 +1,60 @@
+#include "ops/logits.h"
+
+#include "ops/gauge.h"
+
+#include <math.h>
+
+ka_logits ka_logits_load(ka_eval *eval, int64_t unit)
+{
+    const ka_rows *rows = eval->rows;
+    ka_block block = ka_eval_block(eval->task, unit);
+    int64_t n = block.columns;
+    const double *x = ka_eval_load(eval, 0, block.offset, block.count);
+    double *p = ka_eval_room(eval, block.count);
+    double *top = ka_eval_room(eval, block.rows), *total = ka_eval_room(eval, block.rows);
+
+    /* Shifting by the row maximum keeps every exp() at or below 1. */
+    for (int64_t row = 0; row < block.rows; row++) {
+        top[row] = rows->max(x + row * n, n);
+        rows->affine(x + row * n, 1, -top[row], p + row * n, n);
+    }
+    eval->maths->exp(p, p, block.count);
+    for (int64_t row = 0; row < block.rows; row++)
+        total[row] = rows->sum(p + row * n, n);
+    for (int64_t row = 0; row < block.rows; row++)
+        rows->affine(p + row * n, 1 / total[row], 0, p + row * n, n);
+    return (ka_logits){eval, block, x, p, top, total, ka_eval_filled(eval, block.rows, -1)};
+}
+
+/* The error of the total: its terms' own, the summing, each rescale, and taking its log. */
+static double row_part(const ka_logits *logits, int64_t row)
+{
+    int64_t n = logits->block.columns;
+    const double *x = logits->x + row * n, *p = logits->p + row * n;
+    double terms = 4 + fabs(logits->top[row]);
+    for (int64_t j = 0; j < n; j++)
+        terms += p[j] > 0 ? p[j] * fabs(x[j]) : 0;
+    return terms + ka_gauge_sum(&logits->eval->arithmetic, p, n) +
+           (double)ka_gauge_rises(x, n) / 2 + log(logits->total[row]);
+}
+
+double ka_logits_gauge(ka_logits *logits, int64_t i)
+{
+    int64_t row = i / logits->block.columns;
+    if (logits->x[i] == -INFINITY)
+        return 0;
+    if (logits->row_part[row] < 0)
+        logits->row_part[row] = row_part(logits, row);
+    return 4 + fabs(logits->x[i]) + fabs(logits->top[row]) + logits->row_part[row];
+}
+
+double ka_logits_cheap_gauge(const ka_logits *logits, int64_t row)
+{
+    return 8 + 2 * fabs(logits->top[row]) + sqrt((double)logits->block.columns);
+}
+
+const char *ka_logits_excuse(const ka_logits *logits, int64_t row)
+{
+    bool overflows = logits->eval->arithmetic.f16 && logits->total[row] > ka_dtypes[KA_F16].largest;
+    return overflows ? "rows whose sum of exponentials overflows f16" : NULL;
+}

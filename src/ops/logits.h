@@ -1,0 +1,28 @@
+/** What the softmax family shares: a block of rows, normalised, and the gauge of their logs. */
+#ifndef KA_OPS_LOGITS_H
+#define KA_OPS_LOGITS_H
+
+#include "ops/eval.h"
+
+typedef struct ka_logits {
+    const ka_eval *eval;
+    ka_block block;
+    const double *x;
+    double *p;        /**< exp(x - top) / total */
+    double *top;      /**< each row's maximum */
+    double *total;    /**< each row's sum of exp(x - top) */
+    double *row_part; /**< each row's share of the gauge once worked out, and -1 before */
+} ka_logits;
+
+/** Normalises that unit's block of the first input. */
+ka_logits ka_logits_load(ka_eval *eval, int64_t unit);
+
+/** The gauge of log(p[i]), which is also the relative gauge of p[i]; 0 for a masked entry. */
+double ka_logits_gauge(ka_logits *logits, int64_t i);
+/** Adding |x[i]| to this gives a cheap lower bound on that gauge, for each i of the row. */
+double ka_logits_cheap_gauge(const ka_logits *logits, int64_t row);
+
+/** An excuse for the row if f16 cannot hold its total; else NULL. */
+const char *ka_logits_excuse(const ka_logits *logits, int64_t row);
+
+#endif

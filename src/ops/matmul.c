@@ -1,0 +1,233 @@
+#include "ops/gauge.h"
+#include "ops/product.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { A, B, OUT };
+enum { DIM_B, DIM_M, DIM_K, DIM_N };
+enum { TRANSPOSE_A, TRANSPOSE_B, ALPHA, BETA, N_VALID };
+
+static double every_column(const int64_t *dims)
+{
+    return (double)dims[DIM_N];
+}
+
+static double some_columns(const int64_t *dims, ka_random *random)
+{
+    int64_t n = dims[DIM_N], fewest = ka_random_one_in(random, 2) ? ka_max(n - 16, 1) : 1;
+    return n ? (double)ka_random_int(random, fewest, n) : 0;
+}
+
+static const ka_attr attrs[] = {
+    {"transpose_a", KA_ATTR_FLAG},
+    {"transpose_b", KA_ATTR_FLAG},
+    {"alpha", KA_ATTR_REAL, 1, .values = {0.5, -1, 2, 0.37, -1.3, 0.125, 0}, .value_count = 7},
+    {"beta", KA_ATTR_REAL, 0, .values = {1, 0.5, -1, 0.7, 1, 2}, .value_count = 6},
+    {"n_valid", KA_ATTR_INTEGER, .usual_for = every_column, .usual_text = "N",
+     .pick = some_columns},
+    {0},
+};
+
+static ka_product shape_of(const ka_task *task)
+{
+    return (ka_product){
+        .batches = task->dims[DIM_B],
+        .rows = task->dims[DIM_M],
+        .columns = task->dims[DIM_N],
+        .depth = task->dims[DIM_K],
+        .judged_columns = (int64_t)task->attrs[N_VALID],
+        .transpose_a = task->attrs[TRANSPOSE_A] != 0,
+        .transpose_b = task->attrs[TRANSPOSE_B] != 0,
+    };
+}
+
+static void fill_pairs(const ka_span *span, double *values)
+{
+    ka_product product = shape_of(span->task);
+    if (span->tensor != OUT)
+        ka_product_fill_pairs(&product, span, values);
+    else
+        for (int64_t j = 0; j < span->count; j++)
+            values[j] = rint(2 * values[j]);
+}
+
+static const ka_pattern patterns[] = {
+    {"cancelling", "small integers that cancel in pairs", "one dropped or repeated term",
+     fill_pairs, .traits = KA_PATTERN_EXACT | KA_PATTERN_EVERY_INPUT | KA_PATTERN_FAVOURED},
+    {0},
+};
+
+/* With a short scale factor, the products stay exact wherever the kernel applies it. */
+static bool keeps_exact(double factor)
+{
+    int exponent;
+    return factor == 0 || (fabs(frexp(factor, &exponent)) == 0.5 && abs(exponent) <= 3);
+}
+
+static bool scales_exactly(const ka_task *task)
+{
+    return keeps_exact(task->attrs[ALPHA]) && keeps_exact(task->attrs[BETA]);
+}
+
+static ka_product product_of(const ka_task *task)
+{
+    ka_product product = shape_of(task);
+    if (task->pattern == &patterns[0] && scales_exactly(task))
+        ka_product_find_free(&product, task->key);
+    return product;
+}
+
+static bool derive(int64_t *dims, const double *values)
+{
+    return values[N_VALID] >= 0 && values[N_VALID] <= (double)dims[DIM_N];
+}
+
+static void reshape(ka_task *task)
+{
+    for (int operand = A; operand <= B; operand++) {
+        int64_t *shape = task->tensors[operand].shape, rows = shape[1];
+        if (task->attrs[operand == A ? TRANSPOSE_A : TRANSPOSE_B] != 0) {
+            shape[1] = shape[2];
+            shape[2] = rows;
+        }
+    }
+}
+
+static bool reads_output(const ka_task *task)
+{
+    return task->attrs[BETA] != 0;
+}
+
+static int64_t judged_columns(const ka_task *task)
+{
+    return (int64_t)task->attrs[N_VALID];
+}
+
+static void poison_padding(ka_task *task, ka_random *random)
+{
+    (void)random;
+    ka_product p = shape_of(task);
+    for (int64_t batch = 0; batch < p.batches; batch++)
+        for (int64_t j = p.judged_columns; j < p.columns; j++)
+            for (int64_t k = 0; k < p.depth; k++)
+                ka_tensor_set(&task->tensors[B],
+                              batch * p.depth * p.columns +
+                                  (p.transpose_b ? j * p.depth + k : k * p.columns + j),
+                              NAN);
+}
+
+/* One stretch of a row of the output. */
+typedef struct stretch {
+    ka_eval *eval;
+    const ka_product *product;
+    int64_t batch, row, column;
+    double old[KA_TILE], value[KA_TILE], g[KA_TILE], m[KA_TILE], d[KA_TILE];
+    double *terms;
+} stretch;
+
+/* The old output is one more term, and a kernel may start from it: then every rounding of the
+ * sum happens at its size. */
+static double whole_gauge(void *context, int64_t j)
+{
+    stretch *s = context;
+    int64_t depth = s->product->depth;
+    if (!s->terms)
+        s->terms = ka_eval_room(s->eval, 2 * depth + 1);
+    ka_product_terms(s->eval, s->product, s->batch, s->row, s->column + j, s->terms + 1,
+                     s->terms + 1 + depth);
+    s->eval->rows->affine(s->terms + 1, s->eval->task->attrs[ALPHA], 0, s->terms + 1, depth);
+    s->terms[0] = s->old[j];
+    bool old = s->eval->task->old_output.present;
+    return fmax(s->g[j], ka_gauge_sum(&s->eval->arithmetic, s->terms + !old, depth + old));
+}
+
+static void emit_stretch(stretch *s, const double *sums, const double *squares, int count)
+{
+    ka_eval *eval = s->eval;
+    const ka_product *p = s->product;
+    double alpha = eval->task->attrs[ALPHA], root = sqrt((double)p->depth);
+    int64_t offset = (s->batch * p->rows + s->row) * p->columns + s->column;
+    eval->rows->affine(sums, alpha, 0, s->value, count);
+    if (eval->task->old_output.present) {
+        ka_eval_read(eval, &eval->task->old_output, offset, count, s->old);
+        eval->rows->affine(s->old, eval->task->attrs[BETA], 0, s->old, count);
+        for (int j = 0; j < count; j++)
+            s->value[j] += s->old[j];
+    }
+    ka_expected expected = {.value = s->value};
+    if (squares) {
+        /* The cheap gauge, which suits independent values: sqrt(K)*(|result| + norm(terms)). */
+        bool scaled = alpha != 1 || eval->task->old_output.present;
+        for (int j = 0; j < count; j++) {
+            s->d[j] = fabs(alpha) * (fabs(sums[j]) + sqrt(squares[j])) + fabs(s->old[j]);
+            s->g[j] = (root + scaled) * s->d[j];
+            s->m[j] = fabs(alpha * sums[j]) + fabs(s->old[j]);
+        }
+        /* A kernel may store the plain product, then scale it and add the old output. */
+        expected = (ka_expected){.value = s->value,
+                                 .g = s->g,
+                                 .m = scaled ? s->m : NULL,
+                                 .d = s->d,
+                                 .refine = whole_gauge,
+                                 .context = s};
+    }
+    ka_eval_emit(eval, OUT, offset, count, &expected);
+}
+
+static void reference(ka_eval *eval, int64_t unit)
+{
+    ka_product product = product_of(eval->task);
+    /* In 16 bits, adding the old output may follow a rounding of the product. */
+    bool rounds_twice =
+        eval->arithmetic.u_storage > 0 && eval->task->old_output.present && !product.free_count;
+    bool exact = eval->exact && scales_exactly(eval->task) && !rounds_twice;
+    ka_tile tile = ka_product_tile(eval, &product, unit, !exact);
+    int width = tile.columns.consecutive ? tile.columns.count : 1;
+    stretch s = {.eval = eval, .product = &product, .batch = tile.batch};
+    for (int i = 0; i < tile.rows.count; i++) {
+        for (int j = 0; j < tile.columns.count; j += width) {
+            int64_t at = i * tile.pitch + j;
+            s.row = tile.rows.at[i];
+            s.column = tile.columns.at[j];
+            emit_stretch(&s, tile.sums + at, exact ? NULL : tile.squares + at, width);
+        }
+    }
+}
+
+static int64_t units(const ka_task *task)
+{
+    ka_product product = product_of(task);
+    return ka_product_tiles(&product);
+}
+
+static bool sampled(const ka_task *task)
+{
+    ka_product product = product_of(task);
+    return ka_product_sampled(&product);
+}
+
+static double flops(const ka_task *task)
+{
+    return 2 * (double)task->tensors[OUT].count * (double)task->dims[DIM_K];
+}
+
+const ka_op ka_op_matmul = {
+    .name = "matmul",
+    .summary = "alpha*a*b + beta*out; a transposed operand is stored [K,M] or [N,K]",
+    .signature = "a[B,M,K] b[B,K,N] -> out[B,M,N]",
+    .attrs = attrs,
+    .dim_rules = (const ka_dim_rule[]){{"B", .typical = 3, .batch = true}, {0}},
+    .patterns = patterns,
+    .traits = KA_OP_SUMS,
+    .long_dim = "M",
+    .derive = derive,
+    .reshape = reshape,
+    .reads_output = reads_output,
+    .judged_columns = judged_columns,
+    .finish = poison_padding,
+    .units = units,
+    .reference = reference,
+    .sampled = sampled,
+    .flops = flops,
+};

@@ -1,0 +1,136 @@
+/** An operator is data plus a reference. Checking, shrinking, timing and listing all read this. */
+#ifndef KA_OPS_OP_H
+#define KA_OPS_OP_H
+
+#include "base/random.h"
+#include "ops/task.h"
+#include "tensor/rows.h"
+
+typedef struct ka_eval ka_eval;
+typedef struct ka_law ka_law;
+
+typedef enum ka_attr_kind { KA_ATTR_FLAG, KA_ATTR_INTEGER, KA_ATTR_REAL } ka_attr_kind;
+
+typedef struct ka_attr {
+    const char *name;
+    ka_attr_kind kind;
+    double usual; /**< the default */
+    /** For a default that depends on the sizes; `usual_text` is how `kassay ops` shows it. */
+    double (*usual_for)(const int64_t *dims);
+    const char *usual_text;
+    /** What callers really pass besides the default: a list, or `pick`. A flag needs neither. */
+    double values[8];
+    int value_count;
+    double (*pick)(const int64_t *dims, ka_random *random);
+} ka_attr;
+
+/** What is special about a dimension. Most have no rule. */
+typedef struct ka_dim_rule {
+    const char *name;
+    int64_t step;        /**< the size is a multiple of this */
+    int64_t typical;     /**< small in practice: kept at or below this while others are large */
+    int64_t most;        /**< the largest worth trying, unless --dim or --set asks for more */
+    const char *divides; /**< divides that dimension, and equals it when the kernel omits it */
+    bool derived;        /**< set by the operator's derive() */
+    bool batch;          /**< stays 1, and out of Python's shapes, unless asked for */
+} ka_dim_rule;
+
+/** How an input is filled. */
+typedef enum ka_role {
+    KA_ROLE_DATA,   /**< by the case's pattern */
+    KA_ROLE_WEIGHT, /**< noise of both signs whatever the pattern: weights, upstream gradients */
+    KA_ROLE_SCALE,  /**< positive, over a few powers of two */
+    KA_ROLE_OWN     /**< by the operator's finish(): indices, tables */
+} ka_role;
+
+/** Which of the general patterns suit an operator, besides those that suit all. */
+enum {
+    KA_OP_MASKS = 1 << 0,       /**< the first input may hold -inf, if each row keeps an entry */
+    KA_OP_LOGITS = 1 << 1,      /**< a row may sit far from zero, with its spread lost or not */
+    KA_OP_ANY_FINITE = 1 << 2,  /**< the first input may hold any finite value */
+    KA_OP_ELEMENTWISE = 1 << 3, /**< 1-D, and each output depends on one position */
+    KA_OP_TIES = 1 << 4,        /**< equal values matter, and nothing is summed */
+    KA_OP_SUMS = 1 << 5,        /**< sums of inputs or their products: small integers are exact */
+};
+
+/** A stretch of one row of an input, being generated. */
+typedef struct ka_span {
+    const ka_task *task;
+    const ka_rows *rows;
+    int tensor;
+    ka_dtype range;       /**< the type whose range the values must suit; scale down for f16 */
+    int64_t row, length;  /**< which row, all axes but the last flattened; and its whole length */
+    int64_t first, count; /**< the columns wanted */
+    ka_random *random;    /**< the row's stream, restarted for each stretch of it */
+} ka_span;
+
+enum {
+    KA_PATTERN_EXACT = 1 << 0,       /**< every order of summing gives the exact result */
+    KA_PATTERN_SOFT = 1 << 1,        /**< trouble is a warning, unless --strict */
+    KA_PATTERN_EVERY_INPUT = 1 << 2, /**< fills every input but KA_ROLE_OWN ones, and the old
+                                        output; integers get its values unscaled */
+    KA_PATTERN_FIRST_INPUT = 1 << 3, /**< the other inputs get plain noise */
+    KA_PATTERN_APART = 1 << 4,       /**< has cases of its own; stays out of the rotation */
+    KA_PATTERN_FAVOURED = 1 << 5,    /**< comes up more often, and at every long size */
+};
+
+struct ka_pattern {
+    const char *name;
+    const char *looks; /**< completes "fails only on ...": "rows that are all negative" */
+    const char *hunts; /**< the fault it exposes: "a maximum that starts at zero" */
+    /** `values` arrives holding noise. Each value must depend only on the span, not on how the
+     * row was cut. NULL keeps the noise. */
+    void (*fill)(const ka_span *span, double *values);
+    unsigned needs;  /**< KA_OP_ traits, all of which the operator must have */
+    unsigned traits; /**< KA_PATTERN_ */
+};
+
+struct ka_op {
+    const char *name, *summary, *signature;
+    const ka_attr *attrs; /**< each list ends at a NULL name, and may be NULL */
+    const ka_dim_rule *dim_rules;
+    const ka_pattern *patterns; /**< its own; one named like a general pattern replaces it */
+    const ka_law *laws;
+    ka_role roles[KA_MAX_TENSORS];
+    unsigned traits;
+    /** The dimension that can be stretched past 2^31 elements. Either the outputs have it, and are
+     * independent along it; or they do not, and zeros along it change nothing. NULL if none. */
+    const char *long_dim;
+
+    /** Sets the derived dimensions. False if these sizes and attributes make no task. */
+    bool (*derive)(int64_t *dims, const double *attrs);
+    /** Changes the shapes that the signature gave, for a transposed operand. */
+    void (*reshape)(ka_task *task);
+    bool (*reads_output)(const ka_task *task);
+    /** How many leading columns of the first output are judged, if not all. */
+    int64_t (*judged_columns)(const ka_task *task);
+    /** Completes the generated inputs. `random` is the task's own. */
+    void (*finish)(ka_task *task, ka_random *random);
+
+    /** The reference comes in independent units, which may run on any thread. Without units()
+     * there is one for each ka_eval_block() of the first input. */
+    int64_t (*units)(const ka_task *task);
+    void (*reference)(ka_eval *eval, int64_t unit);
+    /** Whether the reference judges only a sample of this task's output. */
+    bool (*sampled)(const ka_task *task);
+    /** Says more about a wrong output than its shape can, in one clause; false to say nothing. */
+    bool (*explain)(const ka_task *task, char *buffer, size_t size);
+
+    /** Operations in all; or, without flops(), for each element of the first input. */
+    double (*flops)(const ka_task *task);
+    double flops_each;
+};
+
+/** The catalogue, then NULL. */
+extern const ka_op *const ka_ops[];
+
+/** An unknown name is an error with a suggestion. */
+ka_code ka_op_find(const char *name, const ka_op **op, ka_error *error);
+int ka_op_attr_count(const ka_op *op);
+/** The index, or -1. */
+int ka_op_attr(const ka_op *op, const char *name);
+/** The dimension's rule, or an empty one. */
+ka_dim_rule ka_op_dim_rule(const ka_op *op, const char *name);
+double ka_attr_usual(const ka_attr *attr, const int64_t *dims);
+
+#endif

@@ -1,0 +1,85 @@
+/* Cancelling pairs. Each k has a slot, (multiplier*k + shift) mod K. The first few slots are free
+ * and hold values from {-2, -1, 1, 2}. The rest go in twos, whose products are +1 and -1. */
+#include "ops/product.h"
+
+enum { A, B, SHUFFLE = 1000 };
+
+typedef struct shuffle {
+    int64_t depth, multiplier, shift, free_count;
+} shuffle;
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+static shuffle shuffle_of(int64_t depth, uint64_t key)
+{
+    ka_random random = {ka_key(key, SHUFFLE)};
+    /* Seven or eight free terms keep the outputs within +-32, and the reference cheap. */
+    shuffle s = {.depth = depth, .free_count = ka_min(depth, 8 - depth % 2)};
+    s.shift = ka_random_int(&random, 0, depth - 1);
+    s.multiplier = ka_random_int(&random, 1, ka_min(depth, 1 << 20));
+    while (common_divisor(s.multiplier, depth) != 1)
+        s.multiplier--;
+    return s;
+}
+
+static int64_t slot_of(const shuffle *s, int64_t k)
+{
+    return (s->multiplier * k + s->shift) % s->depth;
+}
+
+static int64_t next_slot(const shuffle *s, int64_t slot)
+{
+    slot += s->multiplier;
+    return slot >= s->depth ? slot - s->depth : slot;
+}
+
+void ka_product_find_free(ka_product *product, uint64_t key)
+{
+    product->free_count = 0;
+    if (product->depth == 0)
+        return;
+    /* The inverse of the multiplier, by Euclid, leads from a slot back to its k. */
+    shuffle s = shuffle_of(product->depth, key);
+    int64_t inverse = 0, next_inverse = 1;
+    for (int64_t rest = s.depth, next = s.multiplier % s.depth; next;) {
+        int64_t times = rest / next, held = next, held_inverse = next_inverse;
+        next = rest - times * next;
+        next_inverse = inverse - times * next_inverse;
+        rest = held;
+        inverse = held_inverse;
+    }
+    for (int64_t slot = 0; slot < s.free_count; slot++) {
+        __int128 k = (__int128)(slot - s.shift) * inverse % s.depth;
+        product->free[product->free_count++] = (int64_t)(k < 0 ? k + s.depth : k);
+    }
+}
+
+static inline double value_at(const shuffle *s, uint64_t key, int64_t line, int64_t slot, bool is_b)
+{
+    static const double choices[] = {1, -1, 2, -2};
+    bool free = slot < s->free_count;
+    int64_t past = slot - s->free_count, group = free ? slot : s->free_count + (past >> 1);
+    uint64_t bits = key + ((uint64_t)line << 32 | (uint64_t)group) * KA_GOLDEN;
+    bits = (bits ^ bits >> 32) * 0xbf58476d1ce4e5b9ULL;
+    return choices[free ? bits >> 62 : (bits >> 63) ^ (past & is_b)];
+}
+
+void ka_product_fill_pairs(const ka_product *product, const ka_span *span, double *values)
+{
+    bool is_b = span->tensor == B;
+    shuffle s = shuffle_of(product->depth, span->task->key);
+    uint64_t key = ka_key(span->task->key, SHUFFLE + 1 + is_b);
+    int64_t row = span->row - span->task->origin;
+    if (is_b ? product->transpose_b : !product->transpose_a) {
+        int64_t slot = slot_of(&s, span->first);
+        for (int64_t j = 0; j < span->count; j++, slot = next_slot(&s, slot))
+            values[j] = value_at(&s, key, row, slot, is_b);
+        return;
+    }
+    int64_t slot = slot_of(&s, row % s.depth), line = row / s.depth * span->length + span->first;
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] = value_at(&s, key, line + j, slot, is_b);
+}

@@ -1,0 +1,161 @@
+#include "ops/product.h"
+
+enum { A, B };
+enum { PANEL_DEPTH = 128, SAMPLED_LINES = 16 };
+
+/* Past this many multiplications, a full reference would cost more than the rest of a check. */
+static const double most_multiplications = 0x1p29;
+
+bool ka_product_sampled(const ka_product *p)
+{
+    double each = (double)p->rows * (double)p->judged_columns * (double)p->depth;
+    return !p->free_count && each > most_multiplications && p->rows > 4 * SAMPLED_LINES &&
+           p->judged_columns > 4 * SAMPLED_LINES;
+}
+
+static int64_t tiles_in_a_batch(const ka_product *p)
+{
+    int64_t down = ka_ceil_div(p->rows, KA_TILE), across = ka_ceil_div(p->judged_columns, KA_TILE);
+    return ka_product_sampled(p) ? down + across : down * across;
+}
+
+int64_t ka_product_tiles(const ka_product *p)
+{
+    return p->batches * tiles_in_a_batch(p);
+}
+
+static ka_lines consecutive_lines(int64_t tile, int64_t total)
+{
+    ka_lines lines = {.count = (int)ka_min(KA_TILE, total - tile * KA_TILE), .consecutive = true};
+    for (int i = 0; i < lines.count; i++)
+        lines.at[i] = tile * KA_TILE + i;
+    return lines;
+}
+
+/* Both ends, then one line from each of equal bands: every other one at the edge of a tile. */
+static ka_lines sampled_lines(uint64_t key, int64_t total)
+{
+    ka_random random = {key};
+    ka_lines lines = {.count = SAMPLED_LINES};
+    int64_t band = (total - 2) / (SAMPLED_LINES - 2);
+    for (int i = 1; i < SAMPLED_LINES - 1; i++) {
+        int64_t first = 1 + (i - 1) * band, line = first + ka_random_int(&random, 0, band - 1);
+        int64_t edge = line / 32 * 32 - ka_random_int(&random, 0, 1);
+        lines.at[i] = i % 2 && edge >= first ? edge : line;
+    }
+    lines.at[SAMPLED_LINES - 1] = total - 1;
+    return lines;
+}
+
+static ka_tile place_tile(const ka_product *p, uint64_t key, int64_t unit)
+{
+    ka_tile tile = {.batch = unit / tiles_in_a_batch(p)};
+    int64_t index = unit % tiles_in_a_batch(p), across = ka_ceil_div(p->judged_columns, KA_TILE);
+    if (!ka_product_sampled(p)) {
+        tile.rows = consecutive_lines(index / across, p->rows);
+        tile.columns = consecutive_lines(index % across, p->judged_columns);
+    } else if (index < across) {
+        tile.rows = sampled_lines(ka_key(key, (uint64_t)unit), p->rows);
+        tile.columns = consecutive_lines(index, p->judged_columns);
+    } else {
+        tile.rows = consecutive_lines(index - across, p->rows);
+        /* Columns are dear to gather, so eight tiles in a row share theirs in the cache. */
+        tile.columns = sampled_lines(ka_key(~key, (uint64_t)unit / 8), p->judged_columns);
+    }
+    return tile;
+}
+
+/* An operand as lines (a's rows, b's columns) that run along k. */
+typedef struct operand {
+    const ka_tensor *tensor;
+    int64_t start, line_step, depth_step;
+} operand;
+
+static operand operand_of(const ka_task *task, const ka_product *p, int which, int64_t batch)
+{
+    int64_t lines = which == A ? p->rows : p->columns;
+    bool along_k = which == A ? !p->transpose_a : p->transpose_b;
+    return (operand){&task->tensors[which], batch * lines * p->depth, along_k ? p->depth : 1,
+                     along_k ? 1 : lines};
+}
+
+/* Copies `depth` values of k, from `first` or else those listed in `only`, to
+ * to[line*line_pitch + k*depth_pitch]. */
+static void pack(const ka_eval *eval, const operand *from, const ka_lines *lines, int64_t first,
+                 int64_t depth, const int64_t *only, double *to, int64_t line_pitch,
+                 int64_t depth_pitch)
+{
+    double run[PANEL_DEPTH];
+    if (from->depth_step == 1 && !only) {
+        for (int i = 0; i < lines->count; i++) {
+            double *line = depth_pitch == 1 ? to + i * line_pitch : run;
+            ka_eval_read(eval, from->tensor, from->start + lines->at[i] * from->line_step + first,
+                         depth, line);
+            for (int64_t k = 0; line == run && k < depth; k++)
+                to[i * line_pitch + k * depth_pitch] = run[k];
+        }
+        return;
+    }
+    for (int64_t k = 0; k < depth; k++) {
+        int64_t at = from->start + (only ? only[k] : first + k) * from->depth_step;
+        if (lines->consecutive && from->line_step == 1 && line_pitch == 1)
+            ka_eval_read(eval, from->tensor, at + lines->at[0], lines->count, to + k * depth_pitch);
+        else
+            for (int i = 0; i < lines->count; i++)
+                to[i * line_pitch + k * depth_pitch] =
+                    ka_tensor_get(from->tensor, at + lines->at[i] * from->line_step);
+    }
+}
+
+ka_tile ka_product_tile(ka_eval *eval, const ka_product *p, int64_t unit, bool with_squares)
+{
+    ka_tile tile = place_tile(p, eval->task->key, unit);
+    operand a = operand_of(eval->task, p, A, tile.batch);
+    operand b = operand_of(eval->task, p, B, tile.batch);
+    const int64_t *only = p->free_count ? p->free : NULL;
+    int64_t depth = only ? p->free_count : p->depth, step = ka_min(depth, PANEL_DEPTH);
+    int64_t height = ka_round_up(tile.rows.count, KA_PANEL_ROWS);
+    tile.pitch = ka_round_up(tile.columns.count, KA_PANEL_COLUMNS);
+    tile.sums = ka_eval_filled(eval, height * tile.pitch, 0);
+    tile.squares = with_squares ? ka_eval_filled(eval, height * tile.pitch, 0) : NULL;
+
+    double *left = ka_eval_filled(eval, height * step, 0);
+    double *right = ka_eval_filled(eval, step * tile.pitch, 0);
+    ka_panel panel = {
+        .a = left,
+        .b = right,
+        .a_row_step = a.depth_step == 1 ? step : 1,
+        .a_depth_step = a.depth_step == 1 ? 1 : height,
+        .rows = height,
+        .columns = tile.pitch,
+        .sums = tile.sums,
+        .squares = tile.squares,
+    };
+    for (int64_t k = 0; k < depth; k += step) {
+        panel.depth = ka_min(step, depth - k);
+        pack(eval, &a, &tile.rows, k, panel.depth, only, left, panel.a_row_step,
+             panel.a_depth_step);
+        pack(eval, &b, &tile.columns, k, panel.depth, only, right, 1, tile.pitch);
+        eval->rows->panel(&panel);
+    }
+    return tile;
+}
+
+static void read_line(const ka_eval *eval, operand from, int64_t line, int64_t depth, double *to)
+{
+    int64_t start = from.start + line * from.line_step;
+    if (from.depth_step == 1)
+        ka_eval_read(eval, from.tensor, start, depth, to);
+    else
+        for (int64_t k = 0; k < depth; k++)
+            to[k] = ka_tensor_get(from.tensor, start + k * from.depth_step);
+}
+
+void ka_product_terms(const ka_eval *eval, const ka_product *p, int64_t batch, int64_t row,
+                      int64_t column, double *terms, double *spare)
+{
+    read_line(eval, operand_of(eval->task, p, A, batch), row, p->depth, terms);
+    read_line(eval, operand_of(eval->task, p, B, batch), column, p->depth, spare);
+    for (int64_t k = 0; k < p->depth; k++)
+        terms[k] *= spare[k];
+}

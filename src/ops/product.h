@@ -1,0 +1,49 @@
+/** What the matmuls share: a[B,M,K] times b[B,K,N] in fp64, one tile of the output at a time. A
+ * large product is sampled: a few whole rows and a few whole columns, so that every row and every
+ * column is judged somewhere. */
+#ifndef KA_OPS_PRODUCT_H
+#define KA_OPS_PRODUCT_H
+
+#include "ops/eval.h"
+
+enum { KA_TILE = 64, KA_MOST_FREE_TERMS = 32 };
+
+/** The operands are the task's tensors 0 and 1. */
+typedef struct ka_product {
+    int64_t batches, rows, columns, depth;
+    int64_t judged_columns;
+    bool transpose_a, transpose_b;
+    /** If above 0, only these values of k contribute; all the others cancel exactly. */
+    int free_count;
+    int64_t free[KA_MOST_FREE_TERMS];
+} ka_product;
+
+/** Some rows or columns: `count` of them in order, which `consecutive` says have no gaps. */
+typedef struct ka_lines {
+    int64_t at[KA_TILE];
+    int count;
+    bool consecutive;
+} ka_lines;
+
+typedef struct ka_tile {
+    int64_t batch;
+    ka_lines rows, columns;
+    int64_t pitch;          /**< between rows of the two arrays */
+    double *sums, *squares; /**< of the terms a*b, and of their squares */
+} ka_tile;
+
+bool ka_product_sampled(const ka_product *product);
+int64_t ka_product_tiles(const ka_product *product);
+/** `squares` is NULL unless asked for, and covers only the free terms if there are any. */
+ka_tile ka_product_tile(ka_eval *eval, const ka_product *product, int64_t unit, bool with_squares);
+/** The `depth` terms of one output, using `terms` and `spare` of that length. */
+void ka_product_terms(const ka_eval *eval, const ka_product *product, int64_t batch, int64_t row,
+                      int64_t column, double *terms, double *spare);
+
+/** Fills a span of either operand with cancelling pairs: small integers, nearly all of whose
+ * products cancel, so that each output is small and exact yet shows any dropped term. */
+void ka_product_fill_pairs(const ka_product *product, const ka_span *span, double *values);
+/** Sets `free` to what that fill leaves, for a task with this key. */
+void ka_product_find_free(ka_product *product, uint64_t key);
+
+#endif

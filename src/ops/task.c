@@ -1,0 +1,135 @@
+#include "ops/task.h"
+
+#include "base/text.h"
+#include "ops/op.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+/* Far beyond any memory, yet small enough that byte counts cannot overflow. */
+static const int64_t most_elements = (int64_t)1 << 48;
+
+static bool shape_tensor(const ka_tensor_spec *spec, const int64_t *dims, ka_tensor *tensor)
+{
+    tensor->rank = spec->rank;
+    tensor->count = 1;
+    for (int axis = 0; axis < spec->rank; axis++) {
+        int64_t *size = &tensor->shape[axis];
+        if (!ka_expr_value(&spec->axes[axis], dims, size) || *size < 0 ||
+            __builtin_mul_overflow(tensor->count, *size, &tensor->count))
+            return false;
+    }
+    return tensor->count <= most_elements;
+}
+
+bool ka_task_shape(ka_task *task)
+{
+    const ka_op *op = task->op;
+    if (op->derive && !op->derive(task->dims, task->attrs))
+        return false;
+    for (int i = 0; i < task->signature->tensor_count; i++)
+        if (!shape_tensor(&task->signature->tensors[i], task->dims, &task->tensors[i]))
+            return false;
+    if (op->reshape)
+        op->reshape(task);
+
+    ka_tensor old = task->tensors[task->signature->input_count];
+    old.present = op->reads_output && op->reads_output(task);
+    old.data = task->old_output.data;
+    old.capacity_bytes = task->old_output.capacity_bytes;
+    task->old_output = old;
+    return true;
+}
+
+static ka_code reserve(ka_tensor *tensor, ka_error *error)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t bytes = ka_tensor_bytes(tensor);
+    if (!tensor->present || (tensor->data && bytes <= tensor->capacity_bytes))
+        return KA_OK;
+    free(tensor->data);
+    int64_t alignment = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : 64;
+    bytes = (size_t)ka_round_up(ka_max((int64_t)bytes, 1), alignment);
+    tensor->data = aligned_alloc((size_t)alignment, bytes);
+    tensor->capacity_bytes = tensor->data ? bytes : 0;
+    if (!tensor->data)
+        return ka_fail(error, KA_NO_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
+    if (alignment == HUGE_PAGE)
+        madvise(tensor->data, bytes, MADV_HUGEPAGE);
+    return KA_OK;
+}
+
+ka_code ka_task_allocate(ka_task *task, ka_error *error)
+{
+    for (int i = 0; i < task->signature->tensor_count; i++)
+        KA_TRY(reserve(&task->tensors[i], error));
+    return reserve(&task->old_output, error);
+}
+
+static ka_tensor *tensor_or_old_output(ka_task *task, int index)
+{
+    return index < KA_MAX_TENSORS ? &task->tensors[index] : &task->old_output;
+}
+
+ka_code ka_task_copy(ka_task *copy, const ka_task *task, ka_error *error)
+{
+    ka_task source = *task, earlier = *copy;
+    *copy = source;
+    for (int i = 0; i <= KA_MAX_TENSORS; i++) {
+        tensor_or_old_output(copy, i)->data = tensor_or_old_output(&earlier, i)->data;
+        tensor_or_old_output(copy, i)->capacity_bytes =
+            tensor_or_old_output(&earlier, i)->capacity_bytes;
+    }
+    KA_TRY(ka_task_allocate(copy, error));
+    for (int i = 0; i <= KA_MAX_TENSORS; i++) {
+        const ka_tensor *from = tensor_or_old_output(&source, i);
+        if (from->present)
+            memcpy(tensor_or_old_output(copy, i)->data, from->data, ka_tensor_bytes(from));
+    }
+    return KA_OK;
+}
+
+void ka_task_free(ka_task *task)
+{
+    for (int i = 0; i <= KA_MAX_TENSORS; i++) {
+        ka_tensor *tensor = tensor_or_old_output(task, i);
+        free(tensor->data);
+        tensor->data = NULL;
+        tensor->capacity_bytes = 0;
+    }
+}
+
+double ka_task_elements(const ka_task *task)
+{
+    double elements = 0;
+    for (int i = 0; i < task->signature->tensor_count; i++)
+        elements += task->tensors[i].present ? (double)task->tensors[i].count : 0;
+    return elements;
+}
+
+double ka_task_bytes(const ka_task *task)
+{
+    double bytes = task->old_output.present ? (double)ka_tensor_bytes(&task->old_output) : 0;
+    for (int i = 0; i < task->signature->tensor_count; i++)
+        bytes += task->tensors[i].present ? (double)ka_tensor_bytes(&task->tensors[i]) : 0;
+    return bytes;
+}
+
+double ka_task_flops(const ka_task *task)
+{
+    const ka_op *op = task->op;
+    return op->flops ? op->flops(task) : op->flops_each * (double)task->tensors[0].count;
+}
+
+void ka_tensor_position(const ka_tensor *tensor, int64_t index, char *buffer, size_t size)
+{
+    int64_t below = tensor->count;
+    ka_format(buffer, size, "[");
+    for (int axis = 0; axis < tensor->rank && below; axis++) {
+        below /= tensor->shape[axis];
+        ka_append(buffer, size, "%s%" PRId64, axis ? "," : "", index / below);
+        index %= below;
+    }
+    ka_append(buffer, size, "]");
+}

@@ -1,0 +1,79 @@
+/** One piece of work for an operator: its sizes, attributes and tensors, dense and row-major, in
+ * memory that the kernel never sees. */
+#ifndef KA_OPS_TASK_H
+#define KA_OPS_TASK_H
+
+#include "base/pool.h"
+#include "ops/signature.h"
+
+typedef struct ka_op ka_op;
+typedef struct ka_pattern ka_pattern;
+
+typedef struct ka_tensor {
+    bool present; /**< false for an optional tensor that the kernel does not name */
+    ka_dtype dtype;
+    int rank;
+    int64_t shape[KA_MAX_AXES], count;
+    void *data; /**< an output holds what the kernel wrote */
+    size_t capacity_bytes;
+} ka_tensor;
+
+typedef struct ka_task {
+    const ka_op *op;
+    const ka_signature *signature;
+    int64_t dims[KA_MAX_DIMS];
+    double attrs[KA_MAX_ATTRS]; /**< as the kernel receives them: rounded to f32 unless f64 */
+    ka_tensor tensors[KA_MAX_TENSORS];
+    ka_tensor old_output; /**< the first output before the call; present if the operator reads it */
+
+    const ka_pattern *pattern; /**< what generated the inputs; NULL if they came from elsewhere */
+    uint64_t key;              /**< the root of the inputs' random streams */
+    int64_t origin;            /**< added to each row's number, or to each index of a 1-D tensor */
+} ka_task;
+
+/** Works out every shape from `dims` and `attrs`, derived dimensions included. The caller has set
+ * each tensor's `present` and `dtype`. False if the operator has no such task. */
+bool ka_task_shape(ka_task *task);
+/** Gives each present tensor room for its shape, reusing what it has. Contents are undefined. */
+ka_code ka_task_allocate(ka_task *task, ka_error *error);
+/** Makes `copy`, which is {0} or an earlier task, equal to `task`, with its own memory. */
+ka_code ka_task_copy(ka_task *copy, const ka_task *task, ka_error *error);
+void ka_task_free(ka_task *task);
+
+/** The elements of all present tensors. */
+double ka_task_elements(const ka_task *task);
+/** The bytes that any kernel must read and write. */
+double ka_task_bytes(const ka_task *task);
+/** The operator's count of floating-point operations. */
+double ka_task_flops(const ka_task *task);
+
+static inline size_t ka_tensor_bytes(const ka_tensor *tensor)
+{
+    return (size_t)tensor->count * ka_dtypes[tensor->dtype].size;
+}
+
+/** The length of the last axis; and the product of the others. */
+static inline int64_t ka_tensor_columns(const ka_tensor *tensor)
+{
+    return tensor->rank ? tensor->shape[tensor->rank - 1] : 1;
+}
+
+static inline int64_t ka_tensor_rows(const ka_tensor *tensor)
+{
+    return tensor->count ? tensor->count / ka_tensor_columns(tensor) : 0;
+}
+
+static inline double ka_tensor_get(const ka_tensor *tensor, int64_t index)
+{
+    return ka_element_load(tensor->dtype, tensor->data, index);
+}
+
+static inline void ka_tensor_set(ka_tensor *tensor, int64_t index, double value)
+{
+    ka_element_store(tensor->dtype, tensor->data, index, value);
+}
+
+/** Writes a flat index as "[2,17]". */
+void ka_tensor_position(const ka_tensor *tensor, int64_t index, char *buffer, size_t size);
+
+#endif

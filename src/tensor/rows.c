@@ -1,0 +1,37 @@
+#define ROWS_TABLE ka_rows_portable
+#define LANES 2
+#include "tensor/rows_template.h"
+
+static void map(double (*function)(double), const double *x, double *y, int64_t n)
+{
+    for (int64_t i = 0; i < n; i++)
+        y[i] = function(x[i]);
+}
+
+static void precise_exp(const double *x, double *y, int64_t n)
+{
+    map(exp, x, y, n);
+}
+
+static void precise_erfc(const double *x, double *y, int64_t n)
+{
+    map(erfc, x, y, n);
+}
+
+static void precise_tanh(const double *x, double *y, int64_t n)
+{
+    map(tanh, x, y, n);
+}
+
+const ka_row_maths ka_maths_precise = {precise_exp, precise_erfc, precise_tanh};
+
+const ka_rows *ka_rows_for(ka_simd level)
+{
+#if defined(__x86_64__)
+    extern const ka_rows ka_rows_avx2, ka_rows_avx512;
+    if (level != KA_SIMD_PORTABLE)
+        return level == KA_SIMD_AVX512 ? &ka_rows_avx512 : &ka_rows_avx2;
+#endif
+    (void)level;
+    return &ka_rows_portable;
+}
