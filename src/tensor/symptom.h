@@ -22,4 +22,28 @@ bool ka_symptom_describe(const ka_grid *grid, char *buffer, size_t size);
  * '?' never written. In a larger grid a character stands for a block, and shows its worst cell. */
 void ka_symptom_draw(const ka_grid *grid, ka_text *map);
 
+enum { KA_RUN_CELLS = 256 };
+
+typedef struct ka_cell_run {
+    double got[KA_RUN_CELLS], expected[KA_RUN_CELLS], bound[KA_RUN_CELLS];
+    uint8_t cells[KA_RUN_CELLS];
+} ka_cell_run;
+
+/** A grid that is read a run at a time, because it may be too large to hold as doubles. */
+typedef struct ka_cell_source {
+    int64_t rows, columns;
+    int64_t begin, end; /**< every cell outside this row-major range is right */
+    bool is_vector;     /**< speak of elements, not columns */
+    void (*read)(const void *context, int64_t start, int count, ka_cell_run *run);
+    const void *context;
+} ka_cell_source;
+
+typedef struct ka_symptom {
+    const char *name; /**< one word: "transposed", "scaled", "tail"...; NULL if there is none */
+    char clause[256];
+} ka_symptom;
+
+/** What ka_symptom_describe() does, for any source. It allocates nothing. */
+void ka_symptom_find(const ka_cell_source *source, ka_symptom *symptom);
+
 #endif

@@ -1,0 +1,215 @@
+/* Takes the census of an output's bad cells, and puts what the tests find into one clause. */
+#include "tensor/symptom_parts.h"
+
+#include <math.h>
+#include <string.h>
+
+static void extent_add(ka_extent *extent, int64_t at, bool first)
+{
+    if (first)
+        *extent = (ka_extent){.low = at, .high = at};
+    if (extent->step != 1) {
+        for (int64_t rest = at < extent->low ? extent->low - at : at - extent->low; rest;) {
+            int64_t remainder = extent->step % rest;
+            extent->step = rest;
+            rest = remainder;
+        }
+    }
+    extent->low = ka_min(extent->low, at);
+    extent->high = ka_max(extent->high, at);
+    extent->lanes |= 1ULL << (at & 63);
+}
+
+static void census_add_value(ka_census *census, ka_one_cell cell)
+{
+    if (census->count < KA_KEPT_CELLS)
+        census->kept[census->count] = cell;
+    census->count++;
+    census->nans += isnan(cell.got) != 0;
+    census->infinities += isinf(cell.got) != 0;
+    census->one_value &= cell.got == census->kept[0].got;
+    census->least = cell.expected < census->least ? cell.expected : census->least;
+    census->most = cell.expected > census->most ? cell.expected : census->most;
+    if (fabs(cell.expected) < census->least_size)
+        census->least_size = fabs(cell.expected);
+    uint64_t bits;
+    memcpy(&bits, &cell.got, sizeof bits);
+    census->significands |= isfinite(cell.got) ? bits : 0;
+}
+
+/* False if it met an unwritten cell while counting wrong ones. */
+static bool take_census(const ka_cell_source *source, ka_cell kind, ka_census *census)
+{
+    *census = (ka_census){.source = source,
+                          .kind = kind,
+                          .total = source->rows * source->columns,
+                          .one_value = true,
+                          .least = INFINITY,
+                          .most = -INFINITY,
+                          .least_size = INFINITY};
+    ka_cell_run run;
+    int64_t row = -1, row_end = 0;
+    for (int64_t start = source->begin; start < source->end; start += KA_RUN_CELLS) {
+        int count = ka_cells_read(census, start, source->end, &run);
+        if (kind == KA_CELL_WRONG && memchr(run.cells, KA_CELL_UNWRITTEN, count))
+            return false;
+        for (int i = memchr(run.cells, kind, count) ? 0 : count; i < count; i++) {
+            if (run.cells[i] != kind)
+                continue;
+            census->last = start + i;
+            if (!census->count)
+                census->first = census->last;
+            if (census->last >= row_end) {
+                row = census->last / source->columns;
+                row_end = (row + 1) * source->columns;
+                extent_add(&census->rows, row, !census->count);
+            }
+            extent_add(&census->columns, census->last - row * source->columns, !census->count);
+            census_add_value(census,
+                             (ka_one_cell){run.got[i], run.expected[i], run.bound[i], true});
+        }
+    }
+    return true;
+}
+
+KA_PRINTF(3) static void say(ka_symptom *symptom, const char *name, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    symptom->name = name;
+    ka_vformat(symptom->clause, sizeof symptom->clause, format, args);
+    va_end(args);
+}
+
+static const char *verb(const ka_place *place)
+{
+    return place->plural ? "are" : "is";
+}
+
+static void describe_unwritten(const ka_census *census, ka_symptom *symptom)
+{
+    ka_place place;
+    ka_place_find(census, &place);
+    char count[32], total[32];
+    if (census->count == census->total)
+        say(symptom, "unwritten", "no output is written");
+    else if (place.filled && place.spared)
+        say(symptom, "unwritten", "only %s is written", place.spared);
+    else if (place.filled)
+        say(symptom, "unwritten", "%s %s never written", place.subject, verb(&place));
+    else
+        say(symptom, "unwritten", "%s of %s outputs %s never written%s%s",
+            ka_count_text(count, census->count), ka_count_text(total, census->total),
+            census->count == 1 ? "is" : "are", place.name ? ", all of them in " : "",
+            place.subject);
+}
+
+/* `value` says what the wrong cells hold, if anything is known. */
+static void describe_place(const ka_place *place, const ka_symptom *value, ka_symptom *symptom)
+{
+    if (!place->filled)
+        say(symptom, place->name, "the wrong outputs all lie in %s%s%s", place->subject,
+            value->name ? ", and are " : "", value->clause);
+    else if (place->spared)
+        say(symptom, place->name, "only %s is right%s%s", place->spared,
+            value->name ? ", and the rest is " : "", value->clause);
+    else if (value->name)
+        say(symptom, place->name, "%s %s %s", place->subject, verb(place), value->clause);
+    else
+        say(symptom, place->name, "only %s %s wrong", place->subject, verb(place));
+}
+
+static void describe_scattered(const ka_census *census, const ka_symptom *value,
+                               ka_symptom *symptom)
+{
+    char count[32], part[32];
+    ka_count_text(count, census->count);
+    int64_t odd = census->nans ? census->nans : census->infinities;
+    if (value->name && census->count >= 3)
+        say(symptom, value->name, "the %s wrong outputs are all %s", count, value->clause);
+    else if (odd == 1 && census->count == 1)
+        say(symptom, value->name, "the one wrong output is %s", value->clause);
+    else if (odd)
+        say(symptom, "non-finite", "%s of the %s wrong outputs %s %s", ka_count_text(part, odd),
+            count, odd == 1 ? "is" : "are", census->nans ? "NaN" : "infinite");
+}
+
+static void describe_wrong(const ka_census *census, ka_symptom *symptom)
+{
+    ka_symptom value = {0}, lines = {0};
+    if (ka_values_alike(census, true, &value)) {
+        say(symptom, value.name, "%s output is %s", census->total > 1 ? "every" : "the",
+            value.clause);
+        return;
+    }
+    if (ka_values_moved(census, symptom))
+        return;
+    ka_place place;
+    ka_place_find(census, &place);
+    if (!ka_values_alike(census, false, &value))
+        ka_values_by_line(census, &lines);
+
+    if (place.name) {
+        describe_place(&place, &value, symptom);
+        if (lines.name)
+            ka_append(symptom->clause, sizeof symptom->clause, ", and %s", lines.clause);
+    } else if (lines.name) {
+        *symptom = lines;
+    } else {
+        describe_scattered(census, &value, symptom);
+    }
+}
+
+void ka_symptom_find(const ka_cell_source *source, ka_symptom *symptom)
+{
+    *symptom = (ka_symptom){0};
+    ka_census census;
+    if (!take_census(source, KA_CELL_WRONG, &census)) {
+        take_census(source, KA_CELL_UNWRITTEN, &census);
+        describe_unwritten(&census, symptom);
+    } else if (census.count) {
+        describe_wrong(&census, symptom);
+    }
+}
+
+static void read_grid(const void *context, int64_t start, int count, ka_cell_run *run)
+{
+    const ka_grid *grid = context;
+    memcpy(run->got, grid->got + start, count * sizeof(double));
+    memcpy(run->expected, grid->expected + start, count * sizeof(double));
+    memcpy(run->bound, grid->bound + start, count * sizeof(double));
+    memcpy(run->cells, grid->cells + start, count);
+}
+
+bool ka_symptom_describe(const ka_grid *grid, char *buffer, size_t size)
+{
+    ka_cell_source source = {.rows = grid->rows,
+                             .columns = grid->columns,
+                             .end = grid->rows * grid->columns,
+                             .read = read_grid,
+                             .context = grid};
+    ka_symptom symptom;
+    ka_symptom_find(&source, &symptom);
+    ka_format(buffer, size, "%s", symptom.clause);
+    return symptom.name != NULL;
+}
+
+void ka_symptom_draw(const ka_grid *grid, ka_text *map)
+{
+    enum { LINES = 8, WIDTH = 64 };
+    int64_t lines = grid->columns ? ka_min(grid->rows, LINES) : 0;
+    int64_t width = ka_min(grid->columns, WIDTH);
+    for (int64_t line = 0; line < lines; line++) {
+        uint8_t worst[WIDTH] = {0};
+        for (int64_t row = line * grid->rows / lines; row < (line + 1) * grid->rows / lines;
+             row++) {
+            const uint8_t *cells = grid->cells + row * grid->columns;
+            for (int64_t block = 0, column = 0; block < width; block++)
+                for (int64_t end = (block + 1) * grid->columns / width; column < end; column++)
+                    worst[block] = cells[column] > worst[block] ? cells[column] : worst[block];
+        }
+        for (int64_t block = 0; block < width; block++)
+            ka_text_add_bytes(map, &".x?"[worst[block]], 1);
+        ka_text_add(map, "\n");
+    }
+}
