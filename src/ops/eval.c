@@ -77,10 +77,39 @@ double *ka_eval_load(ka_eval *eval, int tensor, int64_t offset, int64_t n)
     return ka_eval_read(eval, &eval->task->tensors[tensor], offset, n, ka_eval_room(eval, n));
 }
 
+double *ka_eval_load_or(ka_eval *eval, int tensor, int64_t offset, int64_t n, double absent)
+{
+    return eval->task->tensors[tensor].present ? ka_eval_load(eval, tensor, offset, n)
+                                               : ka_eval_filled(eval, n, absent);
+}
+
 void ka_eval_emit(ka_eval *eval, int tensor, int64_t offset, int64_t n, const ka_expected *expected)
 {
     if (eval->task->tensors[tensor].present && n > 0)
         eval->sink(eval->context, eval, tensor, offset, n, expected);
+}
+
+ka_draft ka_eval_draft(ka_eval *eval, int64_t n)
+{
+    ka_draft draft = {.value = ka_eval_room(eval, n), .g = ka_eval_room(eval, n)};
+    draft.m = eval->arithmetic.u_storage > 0 ? ka_eval_filled(eval, n, 0) : ka_eval_room(eval, n);
+    draft.f = eval->arithmetic.f16 ? ka_eval_filled(eval, n, 0) : ka_eval_room(eval, n);
+    return draft;
+}
+
+void ka_eval_emit_draft(ka_eval *eval, int tensor, int64_t offset, int64_t n, ka_draft draft)
+{
+    ka_expected expected = ka_draft_expected(draft);
+    ka_eval_emit(eval, tensor, offset, n, &expected);
+}
+
+double ka_gauged_tolerance(const ka_arithmetic *arithmetic, ka_dtype dtype, ka_gauged gauged)
+{
+    double tolerance = ka_dtype_roundoff(dtype) * fabs(gauged.value) + arithmetic->floor +
+                       (4 * arithmetic->u + arithmetic->declared) * gauged.g;
+    if (arithmetic->u_storage > 0)
+        tolerance += 2 * arithmetic->u_storage * gauged.m;
+    return arithmetic->f16 ? tolerance + 0x1p-25 * (1 + gauged.f) : tolerance;
 }
 
 static int64_t rows_in_a_block(const ka_tensor *input)
@@ -97,7 +126,7 @@ static int64_t all_rows(const ka_tensor *input)
     return rows;
 }
 
-static int64_t block_count(const ka_task *task)
+int64_t ka_eval_block_count(const ka_task *task)
 {
     const ka_tensor *input = &task->tensors[0];
     if (task->op->traits & KA_OP_ELEMENTWISE)
@@ -170,7 +199,7 @@ ka_code ka_evaluate(ka_evaluator *evaluator, const ka_task *task, const ka_arith
         .sink = sink,
         .context = context,
     };
-    int64_t units = task->op->units ? task->op->units(task) : block_count(task);
+    int64_t units = task->op->units ? task->op->units(task) : ka_eval_block_count(task);
     double work = ka_task_elements(task) + ka_task_flops(task) / 16;
     int64_t grain = (int64_t)((double)units * fmin(PIECE_WORK / (work + 1), 1));
     ka_pool_for(evaluator->pool, units, grain, evaluate_piece, &whole);

@@ -66,9 +66,34 @@ double *ka_eval_read(const ka_eval *eval, const ka_tensor *tensor, int64_t offse
                      double *to);
 /** The same for the task's tensor of that index, into new room. */
 double *ka_eval_load(ka_eval *eval, int tensor, int64_t offset, int64_t n);
+/** The same, but `absent` throughout for an optional tensor that the kernel does not name. */
+double *ka_eval_load_or(ka_eval *eval, int tensor, int64_t offset, int64_t n, double absent);
 /** Does nothing for an output that the kernel does not name. */
 void ka_eval_emit(ka_eval *eval, int tensor, int64_t offset, int64_t n,
                   const ka_expected *expected);
+
+/** A stretch of the expected output while a reference works it out. */
+typedef struct ka_draft {
+    double *value, *g, *m, *f;
+} ka_draft;
+
+/** Room for `n` elements. m and f hold zeros if the arithmetic will read them. */
+ka_draft ka_eval_draft(ka_eval *eval, int64_t n);
+
+static inline ka_expected ka_draft_expected(ka_draft draft)
+{
+    return (ka_expected){.value = draft.value, .g = draft.g, .m = draft.m, .f = draft.f};
+}
+
+void ka_eval_emit_draft(ka_eval *eval, int tensor, int64_t offset, int64_t n, ka_draft draft);
+
+/** One element of a ka_expected whose d is g/4. */
+typedef struct ka_gauged {
+    double value, g, m, f;
+} ka_gauged;
+
+/** How far from its value such an element of an output of that type may be. */
+double ka_gauged_tolerance(const ka_arithmetic *arithmetic, ka_dtype dtype, ka_gauged gauged);
 
 /** Whole rows of the first input, a few thousand elements in all; or, for an elementwise operator,
  * a piece of its one row. */
@@ -77,6 +102,7 @@ typedef struct ka_block {
     int64_t offset, count; /**< in elements */
 } ka_block;
 
+int64_t ka_eval_block_count(const ka_task *task);
 ka_block ka_eval_block(const ka_task *task, int64_t unit);
 
 /** Runs a task's reference into a sink. Keep one for many tasks: it holds on to scratch memory. */

@@ -34,8 +34,8 @@ static double row_part(const ka_logits *logits, int64_t row)
     double terms = 4 + fabs(logits->top[row]);
     for (int64_t j = 0; j < n; j++)
         terms += p[j] > 0 ? p[j] * fabs(x[j]) : 0;
-    return terms + ka_gauge_sum(&logits->eval->arithmetic, p, n) +
-           (double)ka_gauge_rises(x, n) / 2 + log(logits->total[row]);
+    return terms + ka_gauge_sum(logits->eval, p, n) + (double)ka_gauge_rises(x, n) / 2 +
+           log(logits->total[row]);
 }
 
 double ka_logits_gauge(ka_logits *logits, int64_t i)
@@ -51,6 +51,15 @@ double ka_logits_gauge(ka_logits *logits, int64_t i)
 double ka_logits_cheap_gauge(const ka_logits *logits, int64_t row)
 {
     return 8 + 2 * fabs(logits->top[row]) + sqrt((double)logits->block.columns);
+}
+
+int64_t ka_logits_underflows(const ka_logits *logits, int64_t row)
+{
+    int64_t n = logits->block.columns, lost = 0;
+    double least = 0x1p-14 / logits->total[row];
+    for (int64_t j = 0; j < n; j++)
+        lost += logits->p[row * n + j] < least;
+    return lost;
 }
 
 const char *ka_logits_excuse(const ka_logits *logits, int64_t row)

@@ -22,6 +22,8 @@ double ka_logits_gauge(ka_logits *logits, int64_t i);
 /** Adding |x[i]| to this gives a cheap lower bound on that gauge, for each i of the row. */
 double ka_logits_cheap_gauge(const ka_logits *logits, int64_t row);
 
+/** How many of the row's exponentials are below f16's normal range, and so may be lost. */
+int64_t ka_logits_underflows(const ka_logits *logits, int64_t row);
 /** An excuse for the row if f16 cannot hold its total; else NULL. */
 const char *ka_logits_excuse(const ka_logits *logits, int64_t row);
 

@@ -5,17 +5,16 @@
 #include <stdlib.h>
 
 enum { A, B, OUT };
-enum { DIM_B, DIM_M, DIM_K, DIM_N };
 enum { TRANSPOSE_A, TRANSPOSE_B, ALPHA, BETA, N_VALID };
 
 static double every_column(const int64_t *dims)
 {
-    return (double)dims[DIM_N];
+    return (double)dims[KA_PRODUCT_N];
 }
 
 static double some_columns(const int64_t *dims, ka_random *random)
 {
-    int64_t n = dims[DIM_N], fewest = ka_random_one_in(random, 2) ? ka_max(n - 16, 1) : 1;
+    int64_t n = dims[KA_PRODUCT_N], fewest = ka_random_one_in(random, 2) ? ka_max(n - 16, 1) : 1;
     return n ? (double)ka_random_int(random, fewest, n) : 0;
 }
 
@@ -31,15 +30,11 @@ static const ka_attr attrs[] = {
 
 static ka_product shape_of(const ka_task *task)
 {
-    return (ka_product){
-        .batches = task->dims[DIM_B],
-        .rows = task->dims[DIM_M],
-        .columns = task->dims[DIM_N],
-        .depth = task->dims[DIM_K],
-        .judged_columns = (int64_t)task->attrs[N_VALID],
-        .transpose_a = task->attrs[TRANSPOSE_A] != 0,
-        .transpose_b = task->attrs[TRANSPOSE_B] != 0,
-    };
+    ka_product product = ka_product_plain(task);
+    product.judged_columns = (int64_t)task->attrs[N_VALID];
+    product.transpose_a = task->attrs[TRANSPOSE_A] != 0;
+    product.transpose_b = task->attrs[TRANSPOSE_B] != 0;
+    return product;
 }
 
 static void fill_pairs(const ka_span *span, double *values)
@@ -52,11 +47,7 @@ static void fill_pairs(const ka_span *span, double *values)
             values[j] = rint(2 * values[j]);
 }
 
-static const ka_pattern patterns[] = {
-    {"cancelling", "small integers that cancel in pairs", "one dropped or repeated term",
-     fill_pairs, .traits = KA_PATTERN_EXACT | KA_PATTERN_EVERY_INPUT | KA_PATTERN_FAVOURED},
-    {0},
-};
+static const ka_pattern patterns[] = {KA_CANCELLING_PAIRS(fill_pairs), {0}};
 
 /* With a short scale factor, the products stay exact wherever the kernel applies it. */
 static bool keeps_exact(double factor)
@@ -80,7 +71,7 @@ static ka_product product_of(const ka_task *task)
 
 static bool derive(int64_t *dims, const double *values)
 {
-    return values[N_VALID] >= 0 && values[N_VALID] <= (double)dims[DIM_N];
+    return values[N_VALID] >= 0 && values[N_VALID] <= (double)dims[KA_PRODUCT_N];
 }
 
 static void reshape(ka_task *task)
@@ -139,7 +130,7 @@ static double whole_gauge(void *context, int64_t j)
     s->eval->rows->affine(s->terms + 1, s->eval->task->attrs[ALPHA], 0, s->terms + 1, depth);
     s->terms[0] = s->old[j];
     bool old = s->eval->task->old_output.present;
-    return fmax(s->g[j], ka_gauge_sum(&s->eval->arithmetic, s->terms + !old, depth + old));
+    return fmax(s->g[j], ka_gauge_sum(s->eval, s->terms + !old, depth + old));
 }
 
 static void emit_stretch(stretch *s, const double *sums, const double *squares, int count)
@@ -207,11 +198,6 @@ static bool sampled(const ka_task *task)
     return ka_product_sampled(&product);
 }
 
-static double flops(const ka_task *task)
-{
-    return 2 * (double)task->tensors[OUT].count * (double)task->dims[DIM_K];
-}
-
 const ka_op ka_op_matmul = {
     .name = "matmul",
     .summary = "alpha*a*b + beta*out; a transposed operand is stored [K,M] or [N,K]",
@@ -229,5 +215,5 @@ const ka_op ka_op_matmul = {
     .units = units,
     .reference = reference,
     .sampled = sampled,
-    .flops = flops,
+    .flops = ka_product_flops,
 };

@@ -119,6 +119,8 @@ struct ka_op {
     /** Operations in all; or, without flops(), for each element of the first input. */
     double (*flops)(const ka_task *task);
     double flops_each;
+    /** What the plainest right kernel does, if that is far more. Budgets and timeouts go by it. */
+    double (*plain_flops)(const ka_task *task);
 };
 
 /** The catalogue, then NULL. */

@@ -6,6 +6,23 @@ enum { PANEL_DEPTH = 128, SAMPLED_LINES = 16 };
 /* Past this many multiplications, a full reference would cost more than the rest of a check. */
 static const double most_multiplications = 0x1p29;
 
+ka_product ka_product_plain(const ka_task *task)
+{
+    return (ka_product){
+        .batches = task->dims[KA_PRODUCT_B],
+        .rows = task->dims[KA_PRODUCT_M],
+        .columns = task->dims[KA_PRODUCT_N],
+        .depth = task->dims[KA_PRODUCT_K],
+        .judged_columns = task->dims[KA_PRODUCT_N],
+    };
+}
+
+double ka_product_flops(const ka_task *task)
+{
+    const ka_tensor *out = &task->tensors[task->signature->input_count];
+    return 2 * (double)out->count * (double)task->dims[KA_PRODUCT_K];
+}
+
 bool ka_product_sampled(const ka_product *p)
 {
     double each = (double)p->rows * (double)p->judged_columns * (double)p->depth;

@@ -8,6 +8,9 @@
 
 enum { KA_TILE = 64, KA_MOST_FREE_TERMS = 32 };
 
+/** The dimensions, as every matmul's signature numbers them. */
+enum { KA_PRODUCT_B, KA_PRODUCT_M, KA_PRODUCT_K, KA_PRODUCT_N };
+
 /** The operands are the task's tensors 0 and 1. */
 typedef struct ka_product {
     int64_t batches, rows, columns, depth;
@@ -32,6 +35,10 @@ typedef struct ka_tile {
     double *sums, *squares; /**< of the terms a*b, and of their squares */
 } ka_tile;
 
+/** With nothing transposed, and every column judged. */
+ka_product ka_product_plain(const ka_task *task);
+double ka_product_flops(const ka_task *task);
+
 bool ka_product_sampled(const ka_product *product);
 int64_t ka_product_tiles(const ka_product *product);
 /** `squares` is NULL unless asked for, and covers only the free terms if there are any. */
@@ -43,6 +50,12 @@ void ka_product_terms(const ka_eval *eval, const ka_product *product, int64_t ba
 /** Fills a span of either operand with cancelling pairs: small integers, nearly all of whose
  * products cancel, so that each output is small and exact yet shows any dropped term. */
 void ka_product_fill_pairs(const ka_product *product, const ka_span *span, double *values);
+/** The row of an operator's patterns for a fill that calls it. */
+#define KA_CANCELLING_PAIRS(fill)                                                                  \
+    {                                                                                              \
+        "cancelling", "small integers that cancel in pairs", "one dropped or repeated term",       \
+            (fill), .traits = KA_PATTERN_EXACT | KA_PATTERN_EVERY_INPUT | KA_PATTERN_FAVOURED      \
+    }
 /** Sets `free` to what that fill leaves, for a task with this key. */
 void ka_product_find_free(ka_product *product, uint64_t key);
 

@@ -15,13 +15,9 @@ static const double *underflows(ka_eval *eval, const ka_logits *logits)
 {
     int64_t n = logits->block.columns;
     double *f = ka_eval_room(eval, logits->block.count);
-    for (int64_t row = 0; row < logits->block.rows; row++) {
-        const double *p = logits->p + row * n;
-        int64_t lost = 0;
-        for (int64_t j = 0; j < n; j++)
-            lost += p[j] * logits->total[row] < 0x1p-14;
-        eval->rows->affine(p, (double)lost, 1, f + row * n, n);
-    }
+    for (int64_t row = 0; row < logits->block.rows; row++)
+        eval->rows->affine(logits->p + row * n, (double)ka_logits_underflows(logits, row), 1,
+                           f + row * n, n);
     return f;
 }
 

@@ -23,6 +23,7 @@ typedef struct ka_task {
     const ka_signature *signature;
     int64_t dims[KA_MAX_DIMS];
     double attrs[KA_MAX_ATTRS]; /**< as the kernel receives them: rounded to f32 unless f64 */
+    unsigned named_attrs;       /**< bit i: the kernel takes attribute i, or --set pins it */
     ka_tensor tensors[KA_MAX_TENSORS];
     ka_tensor old_output; /**< the first output before the call; present if the operator reads it */
 

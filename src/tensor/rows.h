@@ -35,6 +35,12 @@ typedef struct ka_panel {
     double *sums, *squares;
 } ka_panel;
 
+/** The size of some terms, in two ways. */
+typedef struct ka_extent {
+    double reach;   /**< each function says what */
+    double squares; /**< the sum of their squares */
+} ka_extent;
+
 typedef struct ka_rows {
     /** As ka_element_load and ka_element_store, for `n` elements. */
     void (*load)(ka_dtype dtype, const void *from, double *to, int64_t n);
@@ -56,7 +62,16 @@ typedef struct ka_rows {
     void (*affine)(const double *x, double scale, double shift, double *y, int64_t n);
     /** y = |weight|*(|x| + shift), and 0 wherever the weight is: the form of most gauges. */
     void (*weigh)(const double *weight, const double *x, double shift, double *y, int64_t n);
+    /** z = x*y */
+    void (*multiply)(const double *x, const double *y, double *z, int64_t n);
     void (*panel)(const ka_panel *panel);
+
+    /** The terms are x; `reach` is the largest magnitude of any x[0] + ... + x[k]. */
+    ka_extent (*walk)(const double *x, int64_t n);
+    /** The terms are weight*(x - centre); `reach` is the sum of their magnitudes. */
+    ka_extent (*spread)(const double *weight, const double *x, double centre, int64_t n);
+    /** The sum of min(|x[k]|, cap) over each k >= 2 whose second difference is within `bend`. */
+    double (*smooth_sum)(const double *x, double bend, double cap, int64_t n);
 
     /** True if any of the `n` elements is suspect. Raises `largest_error` to the largest
      * |got - value| that is a number. */

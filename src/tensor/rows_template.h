@@ -268,6 +268,55 @@ static void weigh(const double *weight, const double *x, double shift, double *y
     }
 }
 
+static void multiply(const double *x, const double *y, double *z, int64_t n)
+{
+    for (int64_t i = 0; i < n; i += LANES)
+        put_some(z + i, n - i, get_some(x + i, n - i, 0) * get_some(y + i, n - i, 0));
+}
+
+/* A prefix is the one LANES places back plus a window of LANES terms, so that the lanes need no
+ * shuffles. The first vector and the tail go one term at a time. */
+static ka_extent walk(const double *x, int64_t n)
+{
+    double head[LANES] = {0}, prefix = 0;
+    int64_t i = 0;
+    for (; i < ka_min(n, LANES); i++)
+        head[i] = prefix += x[i];
+    vector prefixes = get(head), reach = larger(magnitude(prefixes), splat(0));
+    for (; i + LANES <= n; i += LANES) {
+        vector window = get(x + i);
+        for (int back = 1; back < LANES; back++)
+            window += get(x + i - back);
+        prefixes += window;
+        reach = larger(magnitude(prefixes), reach);
+    }
+    for (prefix = prefixes[LANES - 1]; i < n; i++)
+        reach = larger(magnitude(splat(prefix += x[i])), reach);
+    return (ka_extent){lane_max(reach), dot(x, x, n)};
+}
+
+static ka_extent spread(const double *weight, const double *x, double centre, int64_t n)
+{
+    vector reach = {0}, squares = {0};
+    for (int64_t i = 0; i < n; i += LANES) {
+        vector term = get_some(weight + i, n - i, 0) * (get_some(x + i, n - i, centre) - centre);
+        reach += magnitude(term);
+        squares += term * term;
+    }
+    return (ka_extent){lane_sum(reach), lane_sum(squares)};
+}
+
+static double smooth_sum(const double *x, double bend, double cap, int64_t n)
+{
+    vector total = {0};
+    for (int64_t i = 2; i < n; i += LANES) {
+        vector here = get_some(x + i, n - i, 0), size = magnitude(here);
+        vector curve = here - 2 * get_some(x + i - 1, n - i, 0) + get_some(x + i - 2, n - i, 0);
+        total += choose(magnitude(curve) <= bend, choose(size < cap, size, splat(cap)), splat(0));
+    }
+    return lane_sum(total);
+}
+
 /* As wide as leaves every accumulator in a register. */
 enum { TILE_VECTORS = LANES == 8 ? 2 : 1 };
 
@@ -339,6 +388,10 @@ const ka_rows ROWS_TABLE = {
     .max = max,
     .affine = affine,
     .weigh = weigh,
+    .multiply = multiply,
     .panel = panel,
+    .walk = walk,
+    .spread = spread,
+    .smooth_sum = smooth_sum,
     .screen = screen,
 };

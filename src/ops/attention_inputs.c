@@ -1,0 +1,78 @@
+/* Inputs that set attention's scores, which the general patterns reach only by chance. The first
+ * column of q and k carries the shape of the scores, and the others add noise. */
+#include "ops/attention.h"
+
+#include <math.h>
+
+/* The same for every row of the task. */
+static double task_choice(const ka_span *span, const double *choices, int count)
+{
+    return choices[ka_key(span->task->key, 77) % (uint64_t)count];
+}
+
+static double scale_of(const ka_span *span)
+{
+    double scale = span->task->attrs[SCALE];
+    return fabs(scale) > 0x1p-6 ? scale : 0x1p-6;
+}
+
+/* Adds `score` to this key's score with every query. Values are made positive, so that an error in
+ * the shares cannot cancel. */
+static void add_to_scores(const ka_span *span, double score, double *values)
+{
+    const double query = 16;
+    for (int64_t j = 0; span->tensor == V && j < span->count; j++)
+        values[j] = fabs(values[j]) + 0.5;
+    if (span->tensor != V && span->first == 0)
+        values[0] = span->tensor == Q ? query : score / scale_of(span) / query;
+}
+
+static void fill_one_signed(const ka_span *span, double *values)
+{
+    add_to_scores(span, ka_random_real(span->random) - 0.5, values);
+}
+
+static void fill_trend(const ka_span *span, double *values)
+{
+    static const double ranges[] = {4, 20, -20, 8};
+    int64_t keys = span->task->dims[DIM_N];
+    double along = (double)(span->row % keys) / (double)keys;
+    add_to_scores(span, task_choice(span, ranges, KA_COUNT(ranges)) * along, values);
+}
+
+static void fill_far(const ka_span *span, double *values)
+{
+    static const double levels[] = {-20, -120, -1000, -12000, 120, 1000, -120000, -25};
+    double level = task_choice(span, levels, KA_COUNT(levels));
+    add_to_scores(span, span->range == KA_F16 ? fmax(level, -12000) : level, values);
+}
+
+/* Every score is one and the same product of powers of two, which no order of scaling can spoil. */
+static void fill_bottomless(const ka_span *span, double *values)
+{
+    double size = span->range == KA_F16 ? 0x1p7 : 0x1p18;
+    if (span->tensor == Q)
+        memset(values, 0, (size_t)span->count * sizeof *values);
+    if (span->tensor != V && span->first == 0)
+        values[0] = span->tensor == Q ? size : -size;
+}
+
+static void fill_peaked(const ka_span *span, double *values)
+{
+    double spread = scale_of(span) * sqrt((double)span->length);
+    if (span->tensor == Q)
+        span->rows->affine(values, 5 / spread, 0, values, span->count);
+}
+
+const ka_pattern ka_attention_patterns[] = {
+    {"one_signed", "positive values under nearly equal scores", "a narrow accumulator",
+     fill_one_signed, .traits = KA_PATTERN_FAVOURED},
+    {"trend", "scores that rise or fall along the keys", "a missing rescale", fill_trend,
+     .traits = KA_PATTERN_FAVOURED},
+    {"far_scores", "scores that are all far from zero",
+     "a maximum that is missing or starts at zero, or padding in the sum", fill_far},
+    {"bottomless", "scores that are all hugely negative", "a finite stand-in for -inf",
+     fill_bottomless},
+    {"peaked", "scores of which a few dominate", "a wrong scale", fill_peaked},
+    {0},
+};

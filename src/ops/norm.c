@@ -1,0 +1,91 @@
+#include "ops/normal.h"
+
+#include <math.h>
+
+enum { X, WEIGHT, BIAS };
+
+/* Ones or zeros stand in for a parameter that the operator, or the kernel, lacks. */
+static const double *parameter(ka_eval *eval, int tensor, int64_t n, double absent)
+{
+    return tensor < eval->task->signature->input_count ? ka_eval_load_or(eval, tensor, 0, n, absent)
+                                                       : ka_eval_filled(eval, n, absent);
+}
+
+static void normalise(ka_eval *eval, int64_t unit, ka_norm_kind kind)
+{
+    ka_block block = ka_eval_block(eval->task, unit);
+    int64_t n = block.columns;
+    const double *x = ka_eval_load(eval, X, block.offset, block.count);
+    const double *weight = parameter(eval, WEIGHT, n, 1), *bias = parameter(eval, BIAS, n, 0);
+    ka_normal normal = ka_normal_start(eval, kind);
+    ka_draft out = ka_eval_draft(eval, n);
+    for (int64_t j = 0; eval->arithmetic.f16 && j < n; j++)
+        out.f[j] = 1 + fabs(weight[j]);
+
+    for (int64_t row = 0; row < block.rows; row++) {
+        ka_normal_take(&normal, x + row * n);
+#pragma omp simd
+        for (int64_t j = 0; j < n; j++) {
+            double scaled = normal.xh[j] * weight[j];
+            out.value[j] = scaled + bias[j];
+            out.g[j] = fabs(weight[j]) * normal.gx[j] + fabs(bias[j]);
+            out.m[j] = 2 * fabs(scaled);
+        }
+        ka_expected expected = ka_draft_expected(out);
+        expected.excuse = normal.excuse;
+        ka_eval_emit(eval, eval->task->signature->input_count, block.offset + row * n, n,
+                     &expected);
+    }
+}
+
+static void l2norm_reference(ka_eval *eval, int64_t unit)
+{
+    normalise(eval, unit, KA_NORM_L2);
+}
+
+static void rmsnorm_reference(ka_eval *eval, int64_t unit)
+{
+    normalise(eval, unit, KA_NORM_RMS);
+}
+
+static void layernorm_reference(ka_eval *eval, int64_t unit)
+{
+    normalise(eval, unit, KA_NORM_LAYER);
+}
+
+const ka_op ka_op_l2norm = {
+    .name = "l2norm",
+    .summary = "x / sqrt(sum(x^2) + eps), along each row",
+    .signature = "x[M,N] -> out[M,N]",
+    .attrs = (const ka_attr[]){{"eps", KA_ATTR_REAL, 1e-12, .values = {1e-6, 1e-5, 1e-3, 1e-8},
+                                .value_count = 4},
+                               {0}},
+    .patterns = ka_norm_patterns,
+    .long_dim = "M",
+    .reference = l2norm_reference,
+    .flops_each = 3,
+};
+
+const ka_op ka_op_rmsnorm = {
+    .name = "rmsnorm",
+    .summary = "x / sqrt(mean(x^2) + eps) * weight, along each row",
+    .signature = "x[M,N] weight?[N] -> out[M,N]",
+    .attrs = ka_norm_attrs,
+    .patterns = ka_norm_patterns,
+    .roles = {[WEIGHT] = KA_ROLE_WEIGHT},
+    .long_dim = "M",
+    .reference = rmsnorm_reference,
+    .flops_each = 4,
+};
+
+const ka_op ka_op_layernorm = {
+    .name = "layernorm",
+    .summary = "(x - mean) / sqrt(biased variance + eps) * weight + bias, along each row",
+    .signature = "x[M,N] weight?[N] bias?[N] -> out[M,N]",
+    .attrs = ka_norm_attrs,
+    .patterns = ka_norm_patterns,
+    .roles = {[WEIGHT] = KA_ROLE_WEIGHT, [BIAS] = KA_ROLE_WEIGHT},
+    .long_dim = "M",
+    .reference = layernorm_reference,
+    .flops_each = 7,
+};

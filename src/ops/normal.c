@@ -1,0 +1,69 @@
+#include "ops/normal.h"
+
+#include "ops/gauge.h"
+
+#include <math.h>
+
+ka_normal ka_normal_start(ka_eval *eval, ka_norm_kind kind)
+{
+    int64_t n = ka_tensor_columns(&eval->task->tensors[0]);
+    return (ka_normal){eval, kind, n, ka_eval_room(eval, n), ka_eval_room(eval, n)};
+}
+
+void ka_normal_take(ka_normal *normal, const double *x)
+{
+    const ka_eval *eval = normal->eval;
+    const ka_rows *rows = eval->rows;
+    int64_t n = normal->n;
+    bool centred = normal->kind == KA_NORM_LAYER;
+    double count = normal->kind == KA_NORM_L2 ? 1 : (double)n;
+    double *xh = normal->xh, *gx = normal->gx, *squares = gx;
+
+    double mean = centred ? rows->sum(x, n) / count : 0;
+    double mean_gauge = centred ? ka_gauge_sum(eval, x, n) / count + fabs(mean) : 0;
+    rows->affine(x, 1, -mean, xh, n);
+    rows->multiply(xh, xh, squares, n);
+    double variance = rows->sum(squares, n) / count, padded = variance + eval->task->attrs[0];
+
+    /* The root halves the relative error of the sum; an error in the mean adds to the variance. */
+    double from_mean = mean_gauge * (sqrt(variance) + 2 * eval->arithmetic.u * mean_gauge);
+    double c = 4 + (ka_gauge_sum(eval, squares, n) / (2 * count) + from_mean) / padded;
+    double r = 1 / sqrt(padded), shifted = centred ? r : 0;
+#pragma omp simd
+    for (int64_t j = 0; j < n; j++) {
+        xh[j] *= r;
+        gx[j] = fabs(xh[j]) * c + shifted * (mean_gauge + fabs(x[j]));
+    }
+    normal->r = r;
+    normal->c = c;
+    normal->excuse = fabs(mean) > 3 * sqrt(variance)
+                         ? "rows whose mean is over 3 deviations from zero, where a one-pass "
+                           "variance cancels"
+                         : NULL;
+}
+
+const ka_attr ka_norm_attrs[] = {
+    {"eps", KA_ATTR_REAL, 1e-5, .values = {1e-6, 1e-12, 1e-3, 1e-8}, .value_count = 4},
+    {0},
+};
+
+static void fill_eps_sized(const ka_span *span, double *values)
+{
+    double size = ldexp(sqrt(span->task->attrs[0]), (int)ka_random_int(span->random, -2, 2));
+    size = fmax(size, span->range == KA_F16 ? 0x1p-11 : 0x1p-30);
+    span->rows->affine(values, size, 0, values, span->count);
+}
+
+/* The mean matters, yet is too small for a one-pass variance to be excused. */
+static void fill_leaning(const ka_span *span, double *values)
+{
+    span->rows->affine(values, 1, 4 * ka_random_real(span->random) - 2, values, span->count);
+}
+
+const ka_pattern ka_norm_patterns[] = {
+    {"eps_sized", "rows whose mean square is about eps", "eps missing, misplaced or mistaken",
+     fill_eps_sized, .traits = KA_PATTERN_FIRST_INPUT},
+    {"leaning", "rows with a mean of one or two deviations", "a mean that is summed badly",
+     fill_leaning, .traits = KA_PATTERN_FIRST_INPUT},
+    {0},
+};

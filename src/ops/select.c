@@ -1,0 +1,118 @@
+/* max, argmax and transpose: operators that pick or move values, and so are exact. */
+#include "ops/eval.h"
+
+#include <math.h>
+
+enum { X, OUT };
+enum { DIM_M, DIM_N };
+
+/* As in PyTorch, the first NaN beats every number. */
+static int64_t first_largest(const double *x, int64_t n)
+{
+    int64_t best = 0;
+    for (int64_t j = 1; j < n && !isnan(x[best]); j++)
+        if (!(x[j] <= x[best]))
+            best = j;
+    return best;
+}
+
+static void select_largest(ka_eval *eval, int64_t unit, bool position)
+{
+    ka_block block = ka_eval_block(eval->task, unit);
+    const double *x = ka_eval_load(eval, X, block.offset, block.count);
+    double *value = ka_eval_room(eval, block.rows);
+    for (int64_t row = 0; row < block.rows; row++, x += block.columns) {
+        int64_t best = first_largest(x, block.columns);
+        value[row] = position ? (double)best : x[best];
+    }
+    ka_eval_emit(eval, OUT, block.first_row, block.rows, &(ka_expected){.value = value});
+}
+
+static void max_reference(ka_eval *eval, int64_t unit)
+{
+    select_largest(eval, unit, false);
+}
+
+static void argmax_reference(ka_eval *eval, int64_t unit)
+{
+    select_largest(eval, unit, true);
+}
+
+static bool has_columns(int64_t *dims, const double *attrs)
+{
+    (void)attrs;
+    return dims[DIM_N] > 0;
+}
+
+/* Noise stays below 4.5, so the peak wins. Most are last; the others are in the last vector or so.
+ */
+static void fill_late_peak(const ka_span *span, double *values)
+{
+    int64_t back = ka_random_one_in(span->random, 4) ? ka_random_int(span->random, 0, 15) : 0;
+    int64_t at = ka_max(span->length - 1 - back, 0) - span->first;
+    if (at >= 0 && at < span->count)
+        values[at] = 5 + ka_random_real(span->random);
+}
+
+static const ka_pattern peak_patterns[] = {
+    {"late_peak", "rows whose largest value is near the end", "a skipped tail, or a narrow index",
+     fill_late_peak, .traits = KA_PATTERN_FAVOURED},
+    {0},
+};
+
+const ka_op ka_op_max = {
+    .name = "max",
+    .summary = "of each row, exactly",
+    .signature = "x[M,N] -> out[M]",
+    .patterns = peak_patterns,
+    .traits = KA_OP_TIES | KA_OP_LOGITS,
+    .long_dim = "M",
+    .derive = has_columns,
+    .reference = max_reference,
+    .flops_each = 1,
+};
+
+const ka_op ka_op_argmax = {
+    .name = "argmax",
+    .summary = "the position of each row's maximum; the first of equal ones",
+    .signature = "x[M,N] -> out:i64[M]",
+    .patterns = peak_patterns,
+    .traits = KA_OP_TIES | KA_OP_LOGITS,
+    .long_dim = "M",
+    .derive = has_columns,
+    .reference = argmax_reference,
+    .flops_each = 1,
+};
+
+enum { PIECE = 2048 };
+
+static int64_t transpose_units(const ka_task *task)
+{
+    return ka_ceil_div(task->tensors[OUT].count, PIECE);
+}
+
+static void transpose_reference(ka_eval *eval, int64_t unit)
+{
+    const ka_task *task = eval->task;
+    int64_t rows = task->dims[DIM_M], columns = task->dims[DIM_N];
+    int64_t offset = unit * PIECE, n = ka_min(PIECE, task->tensors[OUT].count - offset);
+    double *value = ka_eval_room(eval, n);
+    for (int64_t i = 0, row = offset % rows, column = offset / rows; i < n; i++) {
+        value[i] = ka_tensor_get(&task->tensors[X], row * columns + column);
+        if (++row == rows) {
+            row = 0;
+            column++;
+        }
+    }
+    ka_eval_emit(eval, OUT, offset, n, &(ka_expected){.value = value});
+}
+
+const ka_op ka_op_transpose = {
+    .name = "transpose",
+    .summary = "rows become columns, exactly",
+    .signature = "x[M,N] -> out[N,M]",
+    .traits = KA_OP_ANY_FINITE,
+    .long_dim = "M",
+    .units = transpose_units,
+    .reference = transpose_reference,
+};
