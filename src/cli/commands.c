@@ -5,7 +5,13 @@
     /* checking */                                                                                 \
     ROW(ops)                                                                                       \
     /* numbers */                                                                                  \
-    /* the simulated machine */
+    /* the simulated machine */                                                                    \
+    ROW(sim_run)                                                                                   \
+    ROW(sim_test)                                                                                  \
+    ROW(sim_submit)                                                                                \
+    ROW(sim_watch)                                                                                 \
+    ROW(sim_starter)                                                                               \
+    ROW(sim_image)
 
 #define DECLARE(name) extern const ka_command ka_command_##name;
 #define LIST(name) &ka_command_##name,

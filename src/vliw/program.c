@@ -1,0 +1,196 @@
+/* Reads a program's structure: its bundles, and their lists of slots. */
+#include "vliw/code.h"
+#include "vliw/names.h"
+#include "vliw/parser.h"
+
+#include <inttypes.h>
+
+int ka_vliw_operand_out_of_range(const ka_vliw_program *program, const ka_vliw_slot *slot)
+{
+    const char *operands = ka_vliw_forms[slot->op].operands;
+    int32_t size = program->limits.scratch_words;
+    for (int i = 0; operands[i]; i++) {
+        int words = ka_vliw_words_named(operands[i]);
+        if (words && (slot->operands[i] < -size || slot->operands[i] > size - words))
+            return i;
+    }
+    return -1;
+}
+
+int ka_vliw_negative_operand(const ka_vliw_slot *slot)
+{
+    const char *operands = ka_vliw_forms[slot->op].operands;
+    for (int i = 0; operands[i]; i++)
+        if (slot->operands[i] < 0 && ka_vliw_words_named(operands[i]))
+            return i;
+    return -1;
+}
+
+static ka_vliw_engine engine_named(const ka_json_reader *json)
+{
+    /* Spelt out so that each comparison is with a constant. */
+    return ka_json_is(json, "alu")     ? KA_VLIW_ENGINE_ALU
+           : ka_json_is(json, "debug") ? KA_VLIW_ENGINE_DEBUG
+           : ka_json_is(json, "load")  ? KA_VLIW_ENGINE_LOAD
+           : ka_json_is(json, "valu")  ? KA_VLIW_ENGINE_VALU
+           : ka_json_is(json, "flow")  ? KA_VLIW_ENGINE_FLOW
+           : ka_json_is(json, "store") ? KA_VLIW_ENGINE_STORE
+                                       : KA_VLIW_ENGINE_UNKNOWN;
+}
+
+static ka_code parse_slots(ka_vliw_parser *parser, ka_vliw_engine engine)
+{
+    ka_json_reader *json = &parser->json;
+    int64_t bundle = parser->program->bundles.count;
+    const char *name = ka_vliw_engine_names[engine];
+    if (ka_json_next(json) != KA_TOKEN_ARRAY)
+        return ka_json_fail(json, "bundle %" PRId64 ": %s must have a list of slots, not %s",
+                            bundle, name, ka_token_name(json->token));
+    for (int32_t position = 0; ka_json_next(json) != KA_TOKEN_ARRAY_END; position++) {
+        if (json->token == KA_TOKEN_ARRAY)
+            KA_TRY(ka_vliw_parse_slot(parser, engine, position));
+        else if (engine != KA_VLIW_ENGINE_DEBUG || !ka_json_skip(json))
+            return ka_json_fail(json,
+                                "bundle %" PRId64 ", %s slot %d: a slot must be a list of an "
+                                "operation and its operands, not %s",
+                                bundle, name, position, ka_token_name(json->token));
+    }
+    return KA_OK;
+}
+
+/* Sets a bit of `named` for each engine. */
+static ka_code parse_bundle(ka_vliw_parser *parser, unsigned *named)
+{
+    ka_json_reader *json = &parser->json;
+    int64_t bundle = parser->program->bundles.count;
+    if (json->token != KA_TOKEN_OBJECT)
+        return ka_json_fail(json, "bundle %" PRId64 " must map engines to their slots, not be %s",
+                            bundle, ka_token_name(json->token));
+    while (ka_json_next(json) == KA_TOKEN_KEY) {
+        ka_vliw_engine engine = engine_named(json);
+        if (engine == KA_VLIW_ENGINE_UNKNOWN) {
+            KA_TRY(ka_vliw_parse_unknown_engine(parser));
+            ka_json_next(json);
+            ka_json_skip(json);
+        } else if (*named >> engine & 1) {
+            return ka_json_fail(json, "bundle %" PRId64 " names %s twice", bundle,
+                                ka_vliw_engine_names[engine]);
+        } else {
+            KA_TRY(parse_slots(parser, engine));
+        }
+        *named |= 1U << engine;
+    }
+    return json->token == KA_TOKEN_OBJECT_END ? KA_OK : KA_INVALID;
+}
+
+static ka_code parse_bundles(ka_vliw_parser *parser)
+{
+    ka_vliw_program *program = parser->program;
+    if (program->bundles.items)
+        return ka_json_fail(&parser->json, "\"instrs\" is given twice");
+    if (parser->json.token != KA_TOKEN_ARRAY)
+        return ka_json_fail(&parser->json, "a program must be a list of bundles, not %s",
+                            ka_token_name(parser->json.token));
+    for (int32_t cycles = 0;; program->bundles.count++) {
+        if (!KA_RESERVE(program->bundles, 1))
+            return ka_fail_memory(parser->error);
+        int32_t first = (int32_t)program->slots.count;
+        program->bundles.items[program->bundles.count] = (ka_vliw_bundle){first, cycles};
+        if (ka_json_next(&parser->json) == KA_TOKEN_ARRAY_END)
+            return KA_OK;
+        unsigned named = 0;
+        KA_TRY(parse_bundle(parser, &named));
+        cycles += (named & ~(1U << KA_VLIW_ENGINE_DEBUG)) != 0;
+        program->widest_bundle =
+            (int32_t)ka_max(program->widest_bundle, program->slots.count - first);
+    }
+}
+
+static ka_code parse_members(ka_vliw_parser *parser)
+{
+    ka_json_reader *json = &parser->json;
+    while (ka_json_next(json) == KA_TOKEN_KEY) {
+        bool bundles = ka_json_is(json, "instrs"), names = ka_json_is(json, "scratch_map");
+        ka_json_next(json);
+        if (bundles)
+            KA_TRY(parse_bundles(parser));
+        else if (names)
+            KA_TRY(ka_vliw_parse_scratch_map(parser));
+        else
+            ka_json_skip(json);
+    }
+    if (!parser->program->bundles.items)
+        return ka_json_fail(json, "a program must be a list of bundles, or an object that has one "
+                                  "under \"instrs\"");
+    return KA_OK;
+}
+
+static void warn_of_negative_addresses(ka_vliw_program *program)
+{
+    const ka_vliw_slot *slots = program->slots.items;
+    int64_t count = 0, first = 0, bundle = 0;
+    for (int64_t i = 0; i < program->slots.count; i++)
+        if (slots[i].negative && !count++)
+            first = i;
+    if (!count)
+        return;
+    while (program->bundles.items[bundle + 1].first_slot <= first)
+        bundle++;
+    int32_t address = slots[first].operands[ka_vliw_negative_operand(&slots[first])];
+    ka_text text = {0};
+    ka_vliw_add_place(&text, program, bundle, &slots[first]);
+    ka_text_printf(&text, ": the negative scratch address %d counts from the end, and means ",
+                   address);
+    ka_vliw_add_word(&text, program, ka_vliw_word(program, address, 0));
+    if (count > 1)
+        ka_text_printf(&text, "; %" PRId64 " slots in all have one", count);
+    ka_strings_add(&program->warnings, ka_text_string(&text));
+    ka_text_free(&text);
+}
+
+static ka_code parse(ka_vliw_parser *parser)
+{
+    ka_vliw_program *program = parser->program;
+    bool object = ka_json_next(&parser->json) == KA_TOKEN_OBJECT;
+    KA_TRY(object ? parse_members(parser) : parse_bundles(parser));
+    if (ka_json_next(&parser->json) != KA_TOKEN_END)
+        return KA_INVALID;
+    if (program->strings.failed || !ka_vliw_code_make(program))
+        return ka_fail_memory(parser->error);
+    warn_of_negative_addresses(program);
+    return KA_OK;
+}
+
+ka_code ka_vliw_program_parse(const char *json, size_t size, const ka_vliw_limits *limits,
+                              ka_vliw_program **program, ka_error *error)
+{
+    *program = NULL;
+    if (size > KA_VLIW_MAX_FILE_BYTES)
+        return ka_fail(error, KA_INVALID, "the program is above the limit of %d bytes",
+                       KA_VLIW_MAX_FILE_BYTES);
+    ka_vliw_parser parser = {.program = calloc(1, sizeof **program), .error = error};
+    if (!parser.program)
+        return ka_fail_memory(error);
+    parser.program->limits = *limits;
+    ka_json_reader_start(&parser.json, json, size, error);
+    ka_code code = parse(&parser);
+    if (code == KA_OK)
+        *program = parser.program;
+    else
+        ka_vliw_program_free(parser.program);
+    return code;
+}
+
+void ka_vliw_program_free(ka_vliw_program *program)
+{
+    if (!program)
+        return;
+    free(program->bundles.items);
+    free(program->slots.items);
+    free(program->keys.items);
+    free(program->variables.items);
+    free(program->code);
+    ka_text_free(&program->strings);
+    ka_strings_free(&program->warnings);
+    free(program);
+}
