@@ -5,6 +5,7 @@
     /* checking */                                                                                 \
     ROW(ops)                                                                                       \
     /* numbers */                                                                                  \
+    ROW(compare)                                                                                   \
     /* the simulated machine */                                                                    \
     ROW(sim_run)                                                                                   \
     ROW(sim_test)                                                                                  \

@@ -94,3 +94,63 @@ double ka_decimal_value(const char *text, size_t length, char point)
     }
     return length && *text == '-' ? -value : value;
 }
+
+/* Writes no leading or trailing zeros, and returns how many digits there were with the latter. */
+static int write_digits(uint64_t whole, char digits[KA_DIGITS_SIZE])
+{
+    int count = 0;
+    for (uint64_t rest = whole; rest; rest /= 10)
+        count++;
+    digits[count] = '\0';
+    for (int i = count - 1; i >= 0; i--, whole /= 10)
+        digits[i] = (char)(whole % 10 || digits[i + 1] ? '0' + whole % 10 : 0);
+    return count;
+}
+
+static bool reads_back(uint64_t whole, int exponent, double value)
+{
+    decimal number;
+    number.count = 0;
+    number.whole = whole;
+    number.exponent = exponent;
+    double read;
+    if (convert_quickly(&number, &read))
+        return read == value;
+    ka_format(number.digits, sizeof number.digits, "%" PRIu64 "e%d", whole, exponent);
+    return ka_strtod(number.digits, NULL) == value;
+}
+
+/* `value`, correctly rounded to `count` digits, is the result times 10^exponent. */
+static uint64_t round_to_digits(double value, int count, int *exponent)
+{
+    char text[40];
+    int length = ka_format(text, sizeof text, "%.*e", count - 1, value);
+    decimal number;
+    split(text, text + length, '.', &number);
+    *exponent = (int)number.exponent;
+    return number.whole;
+}
+
+int ka_decimal_shortest(double value, char digits[KA_DIGITS_SIZE])
+{
+    if (value == 0) {
+        memcpy(digits, "0", 2);
+        return 1;
+    }
+    int exponent;
+    uint64_t whole = round_to_digits(value, 17, &exponent);
+    /* Any 15 digits survive a normal double, so fewer would show up there as trailing zeros. Both
+     * neighbours are tried because below a power of two the nearer may fail and the other pass. */
+    int dropped = value < DBL_MIN ? 16 : 2;
+    for (uint64_t unit = dropped == 2 ? 100 : 10000000000000000; dropped; dropped--, unit /= 10) {
+        bool below = reads_back(whole / unit, exponent + dropped, value);
+        bool above = reads_back(whole / unit + 1, exponent + dropped, value);
+        if (!below && !above)
+            continue;
+        exponent += dropped;
+        whole =
+            below && above ? round_to_digits(value, 17 - dropped, &exponent) : whole / unit + above;
+        break;
+    }
+    return write_digits(whole, digits) + exponent;
+}

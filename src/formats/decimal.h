@@ -14,4 +14,10 @@ static inline bool ka_is_digit(char c)
  * may be grouped. */
 double ka_decimal_value(const char *text, size_t length, char point);
 
+enum { KA_DIGITS_SIZE = 20 };
+
+/** The fewest digits that read back as `value`, which is finite and not negative, and of those the
+ * nearest. Returns n such that `value` is 0.DIGITS times 10^n. */
+int ka_decimal_shortest(double value, char digits[KA_DIGITS_SIZE]);
+
 #endif

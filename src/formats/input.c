@@ -1,9 +1,11 @@
 #include "formats/input.h"
 
+#include "base/file.h"
 #include "formats/unicode.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -138,6 +140,36 @@ ka_code ka_input_open_text(ka_input *input, const char *path, size_t limit_bytes
         ka_error_prefix(error, "%s", path);
         ka_input_close(input);
     }
+    return code;
+}
+
+ka_code ka_input_reserve(ka_input *input, size_t size, char **bytes, ka_error *error)
+{
+    if (size <= (size_t)32 << 20) {
+        *bytes = malloc(size + 1);
+        *input = (ka_input){*bytes, size, .owned.data = *bytes};
+        return *bytes ? KA_OK : ka_fail_memory(error);
+    }
+    *input = (ka_input){0};
+    const char *folder = getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/tmp";
+    char path[PATH_MAX];
+    KA_TRY(ka_path_join(path, folder, "kassay-XXXXXX", error));
+    int file = mkostemp(path, O_CLOEXEC);
+    if (file < 0)
+        return ka_fail_errno(error, "cannot make a temporary file in %s (set TMPDIR)", folder);
+    unlink(path);
+    void *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (mapping != MAP_FAILED) {
+        *input = (ka_input){mapping, size, .mapping = mapping, .mapped_bytes = size};
+        *bytes = mapping;
+        /* Claiming the space now turns a full disk into an error, not a signal. */
+        errno = posix_fallocate(file, 0, (off_t)size);
+    }
+    ka_code code =
+        errno ? ka_fail_errno(error, "no room for %zu bytes in %s (set TMPDIR)", size, folder)
+              : KA_OK;
+    close(file);
     return code;
 }
 

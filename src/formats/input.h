@@ -26,6 +26,9 @@ ka_code ka_input_open(ka_input *input, const char *path, size_t limit_bytes, ka_
 ka_code ka_input_decode(ka_input *input, ka_error *error);
 /** Both of the above. On failure there is nothing to close. */
 ka_code ka_input_open_text(ka_input *input, const char *path, size_t limit_bytes, ka_error *error);
+/** Makes `input` that many bytes for the caller to fill. More than a few megabytes go in a nameless
+ * file under $TMPDIR, which the system can page out. */
+ka_code ka_input_reserve(ka_input *input, size_t size, char **bytes, ka_error *error);
 /** Safe on {0}, and more than once. */
 void ka_input_close(ka_input *input);
 

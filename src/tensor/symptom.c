@@ -4,10 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-static void extent_add(ka_extent *extent, int64_t at, bool first)
+static void extent_add(ka_bad_lines *extent, int64_t at, bool first)
 {
     if (first)
-        *extent = (ka_extent){.low = at, .high = at};
+        *extent = (ka_bad_lines){.low = at, .high = at};
     if (extent->step != 1) {
         for (int64_t rest = at < extent->low ? extent->low - at : at - extent->low; rest;) {
             int64_t remainder = extent->step % rest;
@@ -167,6 +167,11 @@ void ka_symptom_find(const ka_cell_source *source, ka_symptom *symptom)
     if (!take_census(source, KA_CELL_WRONG, &census)) {
         take_census(source, KA_CELL_UNWRITTEN, &census);
         describe_unwritten(&census, symptom);
+    } else if (census.count && source->places_only) {
+        ka_place place;
+        ka_place_find(&census, &place);
+        if (place.name)
+            describe_place(&place, &(ka_symptom){0}, symptom);
     } else if (census.count) {
         describe_wrong(&census, symptom);
     }

@@ -34,6 +34,7 @@ typedef struct ka_cell_source {
     int64_t rows, columns;
     int64_t begin, end; /**< every cell outside this row-major range is right */
     bool is_vector;     /**< speak of elements, not columns */
+    bool places_only;   /**< only the states mean anything, not the values */
     void (*read)(const void *context, int64_t start, int count, ka_cell_run *run);
     const void *context;
 } ka_cell_source;

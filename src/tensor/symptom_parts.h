@@ -15,17 +15,17 @@ typedef struct ka_one_cell {
 } ka_one_cell;
 
 /** The rows, or the columns, that hold a bad cell. */
-typedef struct ka_extent {
+typedef struct ka_bad_lines {
     int64_t low, high;
     int64_t step;   /**< the greatest common divisor of their distances */
     uint64_t lanes; /**< bit i: one of them is i modulo 64 */
-} ka_extent;
+} ka_bad_lines;
 
 typedef struct ka_census {
     const ka_cell_source *source;
     ka_cell kind; /**< which cells are bad: the unwritten if there are any, else the wrong */
     int64_t total, count, first, last;
-    ka_extent rows, columns;
+    ka_bad_lines rows, columns;
     ka_one_cell kept[KA_KEPT_CELLS]; /**< the first bad cells */
     int64_t nans, infinities;
     bool one_value;                 /**< all hold kept[0].got */

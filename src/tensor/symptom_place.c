@@ -15,7 +15,7 @@ typedef struct axis {
     const char *noun, *first; /* "row", "the first row" */
     int64_t length;
     int64_t across; /* the cells in one of its lines */
-    ka_extent bad;
+    ka_bad_lines bad;
 } axis;
 
 static bool convincing(const ka_census *census, int64_t size, bool at_edge)
@@ -117,7 +117,7 @@ static void offer_lanes(search *best, const axis *along)
 
 static void offer_block(search *best)
 {
-    const ka_extent *rows = &best->census->rows, *columns = &best->census->columns;
+    const ka_bad_lines *rows = &best->census->rows, *columns = &best->census->columns;
     int64_t height = rows->high - rows->low + 1, width = columns->high - columns->low + 1;
     if (height > 1 && width > 1 && height * width == best->census->count)
         offer(best, height * width, "block", false, false,
@@ -178,7 +178,7 @@ void ka_place_find(const ka_census *census, ka_place *place)
     const ka_cell_source *source = census->source;
     *place = (ka_place){0};
     search best = {census, place, census->total};
-    ka_extent flat = {.low = census->first, .high = census->last, .lanes = UINT64_MAX};
+    ka_bad_lines flat = {.low = census->first, .high = census->last, .lanes = UINT64_MAX};
     axis axes[] = {
         {source->is_vector ? "element" : "column",
          source->is_vector ? "the first element" : "the first column", source->columns,

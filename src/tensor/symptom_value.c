@@ -206,7 +206,7 @@ static bool fit_line(const ka_census *census, fit *state, bool is_row, int64_t l
 
 static bool fit_lines(const ka_census *census, model kind, bool by_row)
 {
-    const ka_extent *lines = by_row ? &census->rows : &census->columns;
+    const ka_bad_lines *lines = by_row ? &census->rows : &census->columns;
     int64_t bits = 0;
     for (int64_t line = lines->low; line <= lines->high; line += sampling_step(census->total)) {
         fit state = fit_start(census, kind);
