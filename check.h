@@ -1,0 +1,92 @@
+/** Checks one kernel: runs a plan of cases, then shrinks and diagnoses what failed. */
+#ifndef KA_CHECK_CHECK_H
+#define KA_CHECK_CHECK_H
+
+#include "cases/plan.h"
+#include "check/finding.h"
+#include "target/runner.h"
+
+/** Zero means the default, apart from the first two fields. */
+typedef struct ka_check_request {
+    const ka_problem *problem;
+    ka_runner *candidate;
+    /** The user's reference, with an arena of its own, and the problem as its line sees it. */
+    ka_runner *reference;
+    const ka_problem *reference_problem;
+    ka_pool *pool;
+
+    ka_effort effort;
+    uint64_t seed;
+    unsigned oracles; /**< of ka_oracle; 0 for all. A kernel that does not return always fails. */
+    double budget_s, timeout_s;
+
+    /** Run exactly these, in order, in place of a plan. */
+    const ka_case *cases;
+    int case_count;
+    /** If set, the last of `cases` takes its inputs from this folder, which `save_folder` wrote. */
+    const char *load_folder;
+    const char *save_folder;
+
+    bool as_found;        /**< report failures without shrinking or diagnosing them */
+    bool one_each_oracle; /**< drop an oracle once it has fired, and stop when none is left */
+    bool detailed;        /**< fill in all of each case's tally, its worst element included */
+    /** The command that `--case TEXT` completes into a replay. NULL leaves replays empty. */
+    const char *command;
+
+    /** Called after each case of the plan. Returning false cancels the check. */
+    bool (*observe)(void *context, const ka_case *c, const ka_finding *finding, int done, int total);
+    void *context;
+} ka_check_request;
+
+typedef struct ka_failure {
+    ka_fault fault;
+    ka_case c;        /**< the smallest failing case found */
+    ka_task shape;    /**< its sizes, attributes and shapes, without data */
+    ka_finding finding;
+    int case_count;   /**< cases of the plan that failed this way */
+    ka_strings cases; /**< the texts to give --case, in order: any history, then `c` */
+    ka_text diagnosis, replay;
+    ka_text map, map_title; /**< the wrong cells of a somewhat larger case; may be empty */
+    ka_text saved;          /**< the folder that holds the case, if it was saved */
+} ka_failure;
+
+typedef enum ka_check_status {
+    KA_CHECK_IDENTICAL,
+    KA_CHECK_TOLERATED_DRIFT,
+    KA_CHECK_DRIFT,
+    KA_CHECK_KERNEL_ERROR,
+    KA_CHECK_REFERENCE_ERROR
+} ka_check_status;
+
+extern const char *const ka_check_status_names[];
+
+typedef struct ka_coverage {
+    int64_t least[KA_MAX_DIMS], most[KA_MAX_DIMS];
+    ka_strings values, laws;
+    bool padded, misaligned, inplace, history, stretched, views;
+} ka_coverage;
+
+/** It borrows the request's problem. */
+typedef struct ka_check_result {
+    const ka_problem *problem;
+    ka_check_status status;
+    uint64_t seed;
+    ka_effort effort;
+    int64_t cases;    /**< that ran, and that an output of zeros would not have passed */
+    int64_t declined;
+    int64_t calls;
+    double elapsed_s, kernel_s;
+    double worst_ratio, max_absolute_error;
+    char arithmetic[48]; /**< what the errors look like, as in "f32"; empty if unknown */
+    ka_coverage covered;
+    ka_strings warnings, not_covered;
+    ka_failure *failures;
+    int failure_count;
+} ka_check_result;
+
+/** A wrong kernel is KA_OK with failures. A reference that fails is an error, with the result's
+ * status set to KA_CHECK_REFERENCE_ERROR. Free the result whatever this returns. */
+ka_code ka_check_run(const ka_check_request *request, ka_check_result *result, ka_error *error);
+void ka_check_result_free(ka_check_result *result);
+
+#endif

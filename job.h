@@ -1,0 +1,52 @@
+/** From settings to a verdict: everything that `kassay check` does but printing. */
+#ifndef KA_CHECK_JOB_H
+#define KA_CHECK_JOB_H
+
+#include "check/check.h"
+
+/** One kernel, from its description to its runner. It points into itself: do not copy it. */
+typedef struct ka_side {
+    ka_source source;
+    ka_usage usage;
+    ka_problem problem;
+    ka_target target;
+    ka_arena arena;
+    ka_runner runner;
+    bool open;
+} ka_side;
+
+/** Reads, builds and readies the kernel of a role: NULL, "reference" or "baseline". The side
+ * starts as {0}, except that `source.variant` may be set; or, for a kernel that is already in this
+ * process, with `target.kernel` and `usage` set, which it then owns. `program` is as in ka_runner.
+ * Close the side whatever this returns. */
+ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_strings *files,
+                     const char *role, const char *program, ka_error *error);
+/** An error unless both kernels take the same dimensions, attributes and optional tensors. */
+ka_code ka_side_match(const ka_side *candidate, const ka_side *other, ka_error *error);
+void ka_side_close(ka_side *side);
+
+/** --effort, --seed and the like; and those that only make sense for `kassay check` itself. */
+extern const ka_option_group ka_run_options, ka_replay_options;
+/** Every group that a check reads, then NULL. */
+extern const ka_option_group *const ka_check_option_groups[];
+
+/** Start from {0}; the sides may be prepared as ka_side_open() says. Do not copy it. */
+typedef struct ka_job {
+    ka_side candidate, reference;
+    const char *program;      /**< as in ka_runner */
+    const char *program_name; /**< for replay commands; NULL for "kassay" */
+    bool single_thread;
+    ka_check_request request;
+
+    ka_case *cases;
+    ka_text command;
+} ka_job;
+
+/** Readies both sides and fills in `request`, keeping what the caller set there that no setting
+ * overrides. Then adjust it as needed, and call ka_check_run(). The settings must outlive the job;
+ * close it, after the result is freed, whatever this returns. */
+ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *files,
+                    ka_error *error);
+void ka_job_close(ka_job *job);
+
+#endif

@@ -1,0 +1,67 @@
+/** The differential oracle: is every output within its bound of the reference? */
+#ifndef KA_CHECK_JUDGE_H
+#define KA_CHECK_JUDGE_H
+
+#include "cases/problem.h"
+#include "tensor/symptom.h"
+
+/** One output element. `ratio` is its error as a share of its bound, both taken beyond the one
+ * rounding that storing it costs; above 1 it is wrong. */
+typedef struct ka_miss {
+    int tensor;
+    int64_t index;
+    double got, expected, bound, ratio;
+} ka_miss;
+
+typedef struct ka_tally {
+    int64_t judged, wrong, excused;
+    ka_miss first;       /**< the first wrong element, or failing that the first excused one */
+    ka_miss worst;       /**< of those above the judge's `known_ratio`; its ratio is 0 if none is */
+    const char *excuse;  /**< for the first excused element */
+    bool differs;        /**< some output is not the reference, rounded */
+    bool telling;        /**< zeros would have failed */
+    bool bounded;        /**< some element had room for rounding */
+    int64_t undefined;   /**< elements left unjudged because the reference has no value there */
+    double max_absolute_error;
+
+    /* Only from a judge that is `detailed`. */
+    double max_relative_error;
+    int64_t inexact, rounded_outwards; /**< the latter counts -1 for each output rounded inwards */
+    double noise_squares;              /**< of each error beyond storing, over its d gauge */
+    int64_t noise_count;
+} ka_tally;
+
+/** One output, element by element, for a diagnosis. What was not judged appears right. */
+typedef struct ka_capture {
+    int tensor;
+    double *got, *expected, *bound;
+    uint8_t *cells; /**< of ka_cell */
+} ka_capture;
+
+/** Set `problem`, `arithmetic` and the evaluator's pool and rows; ka_evaluator_free() releases it. */
+typedef struct ka_judge {
+    const ka_problem *problem;
+    ka_evaluator evaluator;
+    ka_arithmetic arithmetic;
+    double known_ratio; /**< a worst ratio already seen, below which none needs working out */
+    bool detailed;      /**< look at every element by itself, which is ten times slower */
+    bool exact;         /**< demand the rounded reference itself */
+    ka_capture *capture;
+
+    /** If set, this task's outputs stand in for the reference's values. With a built-in operator
+     * the bound doubles, since both sides round; for a user's own, `bounds` gives it whole. */
+    const ka_task *against;
+    double *const *bounds;
+} ka_judge;
+
+/** The task holds the inputs and what the kernel wrote. */
+ka_code ka_judge_task(ka_judge *judge, const ka_task *task, ka_tally *tally, ka_error *error);
+
+ka_code ka_capture_open(ka_capture *capture, const ka_task *task, int tensor, ka_error *error);
+ka_grid ka_capture_grid(const ka_capture *capture, const ka_task *task);
+void ka_capture_free(ka_capture *capture);
+
+/** The significant bits that a detailed tally's errors suggest; infinite if it saw none. */
+double ka_tally_bits(const ka_tally *tally);
+
+#endif

@@ -1,0 +1,36 @@
+/** The user's own reference: running it, and estimating from its behaviour how far a right kernel
+ * may be from it. docs/bounds.md gives the recipe. */
+#ifndef KA_CHECK_OPINION_H
+#define KA_CHECK_OPINION_H
+
+#include "check/check.h"
+#include "check/pace.h"
+
+typedef struct ka_opinion {
+    ka_runner *runner; /**< NULL if there is no such reference */
+    ka_stage stage;
+    const ka_pace *pace;
+    ka_task answer, nudged;
+    double *bounds[KA_MAX_TENSORS], *scratch;
+    int64_t room;    /**< elements in each of those */
+    bool estimated;  /**< the bounds are the whole estimate, not its cheap lower limit */
+    double call_s;   /**< of its latest call */
+    double busy_s;   /**< of all of them */
+
+    /* What the cases so far have shown. */
+    bool refuted;      /**< it disagrees with the built-in operator */
+    bool undefined;    /**< it gave NaN or infinity for ordinary values */
+    int ordinary_cases, unstable_cases;
+    /** Bit i: output t is known not to be a copy of input i. The last bit stands for zeros. */
+    uint32_t unlike[KA_MAX_TENSORS];
+} ka_opinion;
+
+/** Runs the reference on the task's inputs, and judges the task's outputs against it. If the
+ * reference is the one at fault, this sets `*failed` and returns an error. */
+ka_code ka_opinion_judge(ka_opinion *opinion, ka_judge *judge, const ka_task *task, const ka_case *c,
+                         ka_finding *finding, bool *failed, ka_error *error);
+/** Adds what the user should know about the reference, once all cases have run. */
+void ka_opinion_warn(const ka_opinion *opinion, const ka_problem *problem, ka_strings *warnings);
+void ka_opinion_free(ka_opinion *opinion);
+
+#endif

@@ -1,0 +1,25 @@
+/** Foresees how long a case will take from those before it, so that a slow kernel is neither
+ * mistaken for a hung one nor handed sizes that would take it minutes. */
+#ifndef KA_CHECK_PACE_H
+#define KA_CHECK_PACE_H
+
+#include "cases/plan.h"
+
+enum { KA_PACE_TIERS = 64 };
+
+typedef struct ka_pace {
+    double timeout_s; /**< the user's, or 0 */
+    bool compiles_per_shape;
+    bool hurried; /**< a hang is already known, so the next need not be waited out */
+    /** Seconds for each unit of cost, by the largest dimension and the cost's power of two: a
+     * kernel may be linear in one dimension and quadratic in another. */
+    double rates[KA_MAX_DIMS][KA_PACE_TIERS];
+} ka_pace;
+
+/** `call_s` should come from a call that did not pay for compiling or warming up. */
+void ka_pace_record(ka_pace *pace, const ka_task *task, double call_s);
+/** For one call; 0 when there is nothing to go by. */
+double ka_pace_expect_s(const ka_pace *pace, const ka_task *task);
+double ka_pace_timeout_s(const ka_pace *pace, const ka_task *task);
+
+#endif

@@ -1,0 +1,65 @@
+/** A case says everything about one trial of a kernel, and has a text form that replays it. */
+#ifndef KA_CASES_CASE_H
+#define KA_CASES_CASE_H
+
+#include "cases/problem.h"
+
+/** Raise this whenever a case's text would give other inputs than before. */
+enum { KA_GENERATOR_VERSION = 1 };
+
+enum { KA_AT_END = -1 };
+
+/** Zero is dense, row-major and at the start of a page. */
+typedef struct ka_layout {
+    int32_t pad;          /**< elements between the end of a stored row and the next */
+    int16_t offset_bytes; /**< from the start of a page; KA_AT_END to end where a page does */
+    bool transposed;      /**< a view whose last two axes are stored the other way round */
+} ka_layout;
+
+/** What fills the memory that a kernel should not read. */
+typedef enum ka_poison { KA_POISON_NAN, KA_POISON_LARGE } ka_poison;
+
+typedef enum ka_case_kind {
+    KA_CASE_PLAIN,
+    KA_CASE_ECHO,      /**< must give the same bits whenever it comes up again */
+    KA_CASE_ROUNDING,  /**< repeated over seeds, to see which way stores round */
+    KA_CASE_STRETCHED, /**< the kernel sees the operator's long dimension past 2^31 elements */
+} ka_case_kind;
+
+typedef struct ka_case {
+    int64_t dims[KA_MAX_DIMS];
+    double attrs[KA_MAX_ATTRS]; /**< NaN for the pinned value, or else the operator's default */
+    const ka_pattern *values;
+    uint32_t seed;
+    int64_t origin;
+
+    ka_layout layouts[KA_MAX_TENSORS];
+    bool inplace;
+    ka_poison poison;
+    int repeats; /**< further calls, which must give the same bits */
+
+    ka_case_kind kind;
+    const ka_law *law; /**< if set, the case tests this law, not the reference */
+} ka_case;
+
+/** The smallest sizes, default attributes, normal values and the plainest layout. */
+ka_case ka_case_plainest(const ka_problem *problem);
+
+/** Sets the dimensions that follow from others, and gives `task` the case's sizes, attributes and
+ * shapes; its memory is left alone. False if the operator or the kernel has no such case. */
+bool ka_case_shape(const ka_problem *problem, ka_case *c, ka_task *task);
+/** A measure of the work in a task, in units of roughly a nanosecond of plain C. */
+double ka_task_cost(const ka_task *task);
+
+bool ka_case_same_inputs(const ka_case *a, const ka_case *b);
+bool ka_case_equal(const ka_case *a, const ka_case *b);
+/** True if the case hands a Python kernel anything but contiguous tensors. */
+bool ka_case_has_views(const ka_problem *problem, const ka_case *c);
+
+/** The form that --case takes: "v1,M=2,N=9,values:negative,seed:7,x.offset:4". */
+void ka_case_write(const ka_problem *problem, const ka_case *c, ka_text *text);
+ka_code ka_case_parse(const ka_problem *problem, const char *text, ka_case *c, ka_error *error);
+/** For people: "M=2 N=9 beta=1". */
+void ka_case_describe(const ka_problem *problem, const ka_case *c, char *buffer, size_t size);
+
+#endif

@@ -1,0 +1,172 @@
+/* A case's text: the generator's version, then NAME=VALUE for dimensions and attributes and
+ * KEY:VALUE for the rest, between commas. What is left out is as in ka_case_plainest(). */
+#include "cases/case.h"
+
+#include "cases/values.h"
+#include "ops/law.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static const char *const kinds[] = {"plain", "echo", "rounding", "stretched"};
+static const char *const poisons[] = {"nan", "large"};
+
+static void list_sizes(const ka_problem *problem, const ka_case *c, const char *between,
+                       char *buffer, size_t size)
+{
+    char real[32];
+    buffer[0] = '\0';
+    for (int i = 0; i < problem->signature.dim_count; i++)
+        if (!problem->dims[i].omitted && !problem->dims[i].rule.derived)
+            ka_append(buffer, size, "%s%s=%" PRId64, buffer[0] ? between : "",
+                      problem->signature.dims[i], c->dims[i]);
+    for (int i = 0; i < problem->attr_count; i++)
+        if (!isnan(c->attrs[i]))
+            ka_append(buffer, size, "%s%s=%s", buffer[0] ? between : "", problem->op->attrs[i].name,
+                      ka_real_text(real, c->attrs[i]));
+}
+
+void ka_case_describe(const ka_problem *problem, const ka_case *c, char *buffer, size_t size)
+{
+    list_sizes(problem, c, " ", buffer, size);
+}
+
+void ka_case_write(const ka_problem *problem, const ka_case *c, ka_text *text)
+{
+    char sizes[1280];
+    list_sizes(problem, c, ",", sizes, sizeof sizes);
+    ka_text_printf(text, "v%d%s%s,values:%s,seed:%" PRIu32, KA_GENERATOR_VERSION,
+                   sizes[0] ? "," : "", sizes, c->values->name, c->seed);
+    if (c->origin)
+        ka_text_printf(text, ",origin:%" PRId64, c->origin);
+    for (int i = 0; i < problem->signature.tensor_count; i++) {
+        const char *name = problem->signature.tensors[i].name;
+        const ka_layout *layout = &c->layouts[i];
+        if (layout->pad)
+            ka_text_printf(text, ",%s.pad:%" PRId32, name, layout->pad);
+        if (layout->offset_bytes == KA_AT_END)
+            ka_text_printf(text, ",%s.offset:end", name);
+        else if (layout->offset_bytes)
+            ka_text_printf(text, ",%s.offset:%d", name, layout->offset_bytes);
+        if (layout->transposed)
+            ka_text_printf(text, ",%s.transposed:1", name);
+    }
+    if (c->inplace)
+        ka_text_add(text, ",inplace:1");
+    if (c->poison)
+        ka_text_printf(text, ",poison:%s", poisons[c->poison]);
+    if (c->repeats)
+        ka_text_printf(text, ",repeats:%d", c->repeats);
+    if (c->kind)
+        ka_text_printf(text, ",kind:%s", kinds[c->kind]);
+    if (c->law)
+        ka_text_printf(text, ",law:%s", c->law->name);
+}
+
+static bool whole(const char *text, int64_t most, int64_t *value)
+{
+    return ka_parse_int(text, value) && *value >= 0 && *value <= most;
+}
+
+static bool one_of(const char *text, const char *const *choices, int count, int64_t *index)
+{
+    for (*index = 0; *index < count; ++*index)
+        if (strcmp(text, choices[*index]) == 0)
+            return true;
+    return false;
+}
+
+static bool read_size(const ka_problem *problem, const char *name, const char *value, ka_case *c)
+{
+    int dim = ka_signature_dim(&problem->signature, name), attr = ka_op_attr(problem->op, name);
+    if (dim >= 0)
+        return whole(value, KA_LARGEST_SIZE, &c->dims[dim]);
+    if (attr < 0 || !ka_parse_real(value, &c->attrs[attr]) || !(fabs(c->attrs[attr]) <= 0x1p40))
+        return false;
+    return problem->op->attrs[attr].kind == KA_ATTR_REAL || c->attrs[attr] == rint(c->attrs[attr]);
+}
+
+static bool read_layout(const ka_problem *problem, int tensor, const char *key, const char *value,
+                        ka_layout *layout)
+{
+    int64_t number = KA_AT_END;
+    bool rows = problem->signature.tensors[tensor].rank >= 2;
+    if (strcmp(key, "pad") == 0 && rows && whole(value, 1 << 24, &number)) {
+        layout->pad = (int32_t)number;
+        return problem->tensors[tensor].strided || problem->views;
+    }
+    if (strcmp(key, "offset") == 0 && (strcmp(value, "end") == 0 || whole(value, 4096, &number))) {
+        layout->offset_bytes = (int16_t)number;
+        return true;
+    }
+    if (strcmp(key, "transposed") != 0 || !rows || !problem->views || !whole(value, 1, &number))
+        return false;
+    layout->transposed = number;
+    return true;
+}
+
+static bool read_setting(const ka_problem *problem, char *key, const char *value, ka_case *c)
+{
+    int64_t number = 0;
+    char *dot = strchr(key, '.');
+    if (dot) {
+        *dot = '\0';
+        int tensor = ka_signature_tensor(&problem->signature, key);
+        return tensor >= 0 && read_layout(problem, tensor, dot + 1, value, &c->layouts[tensor]);
+    }
+    if (strcmp(key, "values") == 0)
+        return (c->values = ka_pattern_find(problem, value)) != NULL;
+    if (strcmp(key, "origin") == 0)
+        return whole(value, KA_LARGEST_SIZE, &c->origin);
+    if (strcmp(key, "law") == 0) {
+        for (const ka_law *law = problem->op->laws; law && law->name; law++)
+            if (strcmp(law->name, value) == 0)
+                c->law = law;
+        return c->law != NULL;
+    }
+    if (strcmp(key, "seed") == 0 && whole(value, UINT32_MAX, &number))
+        c->seed = (uint32_t)number;
+    else if (strcmp(key, "inplace") == 0 && problem->aliasing && strcmp(value, "1") == 0)
+        c->inplace = true;
+    else if (strcmp(key, "repeats") == 0 && whole(value, 1000000, &number))
+        c->repeats = (int)number;
+    else if (strcmp(key, "poison") == 0 && one_of(value, poisons, KA_COUNT(poisons), &number))
+        c->poison = (ka_poison)number;
+    else if (strcmp(key, "kind") == 0 && one_of(value, kinds, KA_COUNT(kinds), &number))
+        c->kind = (ka_case_kind)number;
+    else
+        return false;
+    return true;
+}
+
+ka_code ka_case_parse(const ka_problem *problem, const char *text, ka_case *c, ka_error *error)
+{
+    char item[128];
+    *c = ka_case_plainest(problem);
+    size_t length = strcspn(text, ",");
+    ka_format(item, sizeof item, "v%d", KA_GENERATOR_VERSION);
+    if (length != strlen(item) || strncmp(text, item, length) != 0)
+        return ka_fail(error, KA_INVALID,
+                       "the case '%s' does not start with %s, the version of this generator", text,
+                       item);
+
+    for (const char *at = text + length; *at; at += length) {
+        length = strcspn(++at, ",");
+        ka_format(item, sizeof item, "%.*s", (int)ka_min((int64_t)length, sizeof item), at);
+        char *value = item + strcspn(item, "=:"), sign = *value;
+        if (sign)
+            *value++ = '\0';
+        if (length >= sizeof item || !(sign == '=' ? read_size(problem, item, value, c)
+                                                   : read_setting(problem, item, value, c)))
+            return ka_fail(error, KA_INVALID,
+                           "'%.*s' in the case '%s' does not fit %s as it is called", (int)length,
+                           at, text, problem->op->name);
+    }
+    ka_task task = {0};
+    if (!ka_case_shape(problem, c, &task))
+        return ka_fail(error, KA_INVALID,
+                       "the case '%s' has sizes or attributes that %s, or the call and its --set "
+                       "and --dim, rule out",
+                       text, problem->op->name);
+    return KA_OK;
+}

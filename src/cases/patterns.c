@@ -1,0 +1,312 @@
+/* The general patterns of values. Each starts from noise with mean 0 and deviation 1. */
+#include "cases/values.h"
+
+#include <math.h>
+
+static void scale_and_shift(const ka_span *span, double scale, double shift, double *values)
+{
+    span->rows->affine(values, scale, shift, values, span->count);
+}
+
+static double either_sign(const ka_span *span)
+{
+    return ka_random_one_in(span->random, 2) ? -1 : 1;
+}
+
+/* Bits that belong to one element alone. */
+static uint64_t bits_of(double noise)
+{
+    uint64_t bits;
+    memcpy(&bits, &noise, sizeof bits);
+    return ka_mix(bits);
+}
+
+/* Loops go wrong at their ends, so those come up as often as all other places together. */
+static int64_t telling_column(const ka_span *span)
+{
+    int64_t last = span->length - 1, anywhere = ka_random_int(span->random, 0, last);
+    const int64_t places[] = {last, 0, last - anywhere % 16, anywhere, anywhere, anywhere};
+    return KA_RANDOM_PICK(span->random, places);
+}
+
+static void set_column(const ka_span *span, int64_t column, double value, double *values)
+{
+    if (column >= span->first && column < span->first + span->count)
+        values[column - span->first] = value;
+}
+
+static void fill_uniform(const ka_span *span, double *values)
+{
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] = (double)(int64_t)(bits_of(values[j]) >> 11) * 0x1p-53;
+}
+
+static void fill_positive(const ka_span *span, double *values)
+{
+#pragma omp simd
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] = 0.25 + fabs(values[j]);
+}
+
+static void fill_negative(const ka_span *span, double *values)
+{
+    static const double scales[] = {-1, -1, -4, -30};
+    fill_positive(span, values);
+    scale_and_shift(span, KA_RANDOM_PICK(span->random, scales), 0, values);
+}
+
+static void fill_tiny(const ka_span *span, double *values)
+{
+    static const double scales[] = {1e-2, 1e-3, 1e-4, 1e-4, 1e-6};
+    double scale = KA_RANDOM_PICK(span->random, scales);
+    scale_and_shift(span, span->range == KA_F16 ? fmax(scale, 5e-4) : scale, 0, values);
+}
+
+static void fill_wide(const ka_span *span, double *values)
+{
+    scale_and_shift(span, 3, 0, values);
+}
+
+static void fill_large(const ka_span *span, double *values)
+{
+    static const double scales[] = {10, 30, 100};
+    scale_and_shift(span, KA_RANDOM_PICK(span->random, scales), 0, values);
+}
+
+static void fill_offset(const ka_span *span, double *values)
+{
+    static const double offsets[] = {10, 100, 1000, -10, -100, -1000, -1000};
+    scale_and_shift(span, 1, KA_RANDOM_PICK(span->random, offsets), values);
+}
+
+static void fill_outlier(const ka_span *span, double *values)
+{
+    double sign = either_sign(span);
+    set_column(span, telling_column(span), 1000 * sign, values);
+}
+
+static void fill_dominant(const ka_span *span, double *values)
+{
+    static const double heights[] = {8, 14, 25, 120, 200, 800};
+    double height = KA_RANDOM_PICK(span->random, heights);
+    set_column(span, telling_column(span), height, values);
+}
+
+static void fill_constant(const ka_span *span, double *values)
+{
+    double size = 0.1 + 3 * ka_random_real(span->random);
+    scale_and_shift(span, 0, size * either_sign(span), values);
+}
+
+static void fill_zero(const ka_span *span, double *values)
+{
+    memset(values, 0, (size_t)span->count * sizeof *values);
+}
+
+static void fill_sparse(const ka_span *span, double *values)
+{
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] *= bits_of(values[j]) % 4 == 0;
+}
+
+static void fill_ascending(const ka_span *span, double *values)
+{
+    double reach = ka_random_one_in(span->random, 3) ? 60 : 3;
+    double step = 2 * reach / (double)span->length, start = step * (double)span->first - reach;
+#pragma omp simd
+    for (int j = 0; j < (int)span->count; j++)
+        values[j] = start + step * (j + 0.5 + 0.1 * values[j]);
+}
+
+static void fill_descending(const ka_span *span, double *values)
+{
+    fill_ascending(span, values);
+    scale_and_shift(span, -1, 0, values);
+}
+
+static void fill_ties(const ka_span *span, double *values)
+{
+    double shift = (double)ka_random_int(span->random, -3, 1);
+    double top = (double)ka_random_int(span->random, 0, 3);
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] = fmin(rint(values[j]), top) + shift;
+}
+
+static void fill_integers(const ka_span *span, double *values)
+{
+    static const double choices[] = {1, -1, 2, -2};
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] = choices[bits_of(values[j]) % 4];
+}
+
+/* A run at the start, in the middle or at the end, all but one entry, or entries here and there. */
+static void fill_masked(const ka_span *span, double *values)
+{
+    int64_t n = span->length, kept = telling_column(span);
+    int64_t before = ka_random_int(span->random, 0, kept);
+    int64_t after = ka_random_int(span->random, kept + 1, n);
+    const int64_t runs[][2] = {{0, kept},     {0, kept}, {before, kept}, {after, n},
+                               {kept + 1, n}, {0, n},    {0, 0}};
+    const int64_t *run = KA_RANDOM_PICK(span->random, runs);
+    for (int64_t j = 0, column = span->first; j < span->count; j++, column++) {
+        bool masked = run[1] ? column >= run[0] && column < run[1] : bits_of(values[j]) % 3 == 0;
+        if (masked && column != kept)
+            values[j] = -INFINITY;
+    }
+}
+
+/* Powers of two stay exact under any rescaling, so even here a right kernel loses nothing. */
+static void fill_negative_powers(const ka_span *span, int lowest, int highest, double *values)
+{
+    double top = -ldexp(1, (int)ka_random_int(span->random, lowest, highest));
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] = values[j] > 0 ? 2 * top : 4 * top;
+    set_column(span, telling_column(span), top, values);
+}
+
+static void fill_very_negative(const ka_span *span, double *values)
+{
+    static const double offsets[] = {-1.5e4, -3e4, -6e4, -1.2e5, -3e5};
+    bool masks = ka_random_one_in(span->random, 2) && span->task->op->traits & KA_OP_MASKS;
+    if (span->range == KA_F16)
+        scale_and_shift(span, 1, offsets[ka_random_int(span->random, 0, 2)], values);
+    else if (ka_random_one_in(span->random, 2))
+        scale_and_shift(span, 1, KA_RANDOM_PICK(span->random, offsets), values);
+    else
+        fill_negative_powers(span, 19, 70, values);
+    if (masks)
+        fill_masked(span, values);
+}
+
+static void fill_lowest(const ka_span *span, double *values)
+{
+    int highest = span->range == KA_F16 ? 13 : 120;
+    fill_negative_powers(span, highest - 12, highest, values);
+}
+
+static int largest_exponent(const ka_span *span)
+{
+    return ilogb(ka_dtypes[span->range].largest);
+}
+
+/* Counting along the tensor, each value of a 16-bit type comes up once in 65,536, and each sign
+ * and exponent of a wider one in turn. An odd multiplier sends neighbours to different lanes. */
+static void fill_every_value(const ka_span *span, double *values)
+{
+    const ka_dtype_info *type = &ka_dtypes[span->range];
+    int highest = largest_exponent(span);
+    uint64_t index = (uint64_t)(span->row * span->length + span->first) + span->task->key % 65536;
+    for (int64_t j = 0; j < span->count; j++, index++) {
+        uint16_t code = (uint16_t)(index * 40503);
+        double value = ka_element_load(type->size == 2 ? span->range : KA_F16, &code, 0);
+        if (type->size != 2) {
+            double fraction = 1 + (double)(bits_of(values[j]) >> 12) * 0x1p-52;
+            int exponent = highest - (int)(index / 2 * 101 % (uint64_t)(2 * highest));
+            value = fmin(ldexp(fraction, exponent), type->largest) * (index % 2 ? -1 : 1);
+        }
+        if (isfinite(value) && (value == 0 || fabs(value) >= type->smallest_normal))
+            values[j] = value;
+    }
+}
+
+static void fill_huge(const ka_span *span, double *values)
+{
+    int highest = largest_exponent(span) - 3;
+    int exponent = highest - (int)ka_random_int(span->random, 0, highest) /
+                                 (int)ka_random_int(span->random, 1, 3);
+    fill_positive(span, values);
+    scale_and_shift(span, ldexp(ka_random_one_in(span->random, 3) ? 1 : -1, exponent), 0, values);
+}
+
+/* Every other row stays ordinary, to show whether the odd value leaks into its neighbours. */
+static void sprinkle(const ka_span *span, double value, double *values)
+{
+    if (span->row % 2)
+        return;
+    for (int64_t j = 0; j < span->count; j++)
+        if (bits_of(values[j]) % 16 == 0)
+            values[j] = value;
+    set_column(span, telling_column(span), value, values);
+}
+
+static void fill_nan(const ka_span *span, double *values)
+{
+    sprinkle(span, NAN, values);
+}
+
+static void fill_infinite(const ka_span *span, double *values)
+{
+    sprinkle(span, either_sign(span) * INFINITY, values);
+}
+
+static void fill_subnormal(const ka_span *span, double *values)
+{
+    scale_and_shift(span, ka_dtypes[span->range].smallest_normal / 5, 0, values);
+}
+
+static void fill_mixed(const ka_span *span, double *values);
+
+enum { ONLY_WARNS = KA_PATTERN_SOFT | KA_PATTERN_APART | KA_PATTERN_UNBOUNDED };
+
+/* "mixed" draws on the rows before it. */
+const ka_pattern ka_patterns[] = {
+    {"normal", "ordinary values", "any gross fault", NULL, 0, KA_PATTERN_FAVOURED},
+    {"uniform", "values from 0 to 1", "a sum that drifts", fill_uniform},
+    {"positive", "values that are all positive", "a narrow accumulator", fill_positive, 0,
+     KA_PATTERN_FAVOURED},
+    {"negative", "values that are all negative", "padding or a start value of zero", fill_negative},
+    {"tiny", "tiny values", "a wrong or misplaced eps", fill_tiny, 0, KA_PATTERN_DELICATE},
+    {"wide", "values of a few units", "a wrong constant or branch", fill_wide},
+    {"large", "large values", "an intermediate that overflows", fill_large},
+    {"offset", "a mean far from zero", "cancellation, or a maximum that starts at zero",
+     fill_offset, 0, KA_PATTERN_DELICATE},
+    {"outlier", "a row with one outlier", "an element left out of a reduction", fill_outlier, 0,
+     KA_PATTERN_DELICATE},
+    {"dominant", "a row with one dominant entry", "an element left out of the maximum",
+     fill_dominant, 0, KA_PATTERN_DELICATE},
+    {"constant", "constant rows", "a spread of zero", fill_constant, 0, KA_PATTERN_DEGENERATE},
+    {"zero", "zeros", "a division by zero", fill_zero, 0, KA_PATTERN_DEGENERATE},
+    {"sparse", "values that are mostly zero", "a shortcut for zeros", fill_sparse, 0,
+     KA_PATTERN_DEGENERATE},
+    {"ascending", "rising values", "a missing rescale", fill_ascending, 0, KA_PATTERN_DELICATE},
+    {"descending", "falling values", "a maximum taken from the last block", fill_descending, 0,
+     KA_PATTERN_DELICATE},
+    {"ties", "rows with equal maxima", "the wrong one of a tie", fill_ties, KA_OP_TIES,
+     KA_PATTERN_FAVOURED},
+    {"masked", "rows with -inf masks", "a block that holds only -inf", fill_masked, KA_OP_MASKS,
+     KA_PATTERN_FIRST_INPUT | KA_PATTERN_UNBOUNDED | KA_PATTERN_FAVOURED},
+    {"mixed", "rows that differ in kind", "state carried from one row to the next", fill_mixed},
+    {"very_negative", "very negative rows", "a finite stand-in for -inf", fill_very_negative,
+     KA_OP_LOGITS, KA_PATTERN_FIRST_INPUT | KA_PATTERN_UNBOUNDED},
+    {"integers", "small integers", "one dropped or repeated term", fill_integers, KA_OP_SUMS,
+     KA_PATTERN_EXACT | KA_PATTERN_EVERY_INPUT | KA_PATTERN_FAVOURED},
+    {"every_value", "values from the type's whole range", "an intermediate that overflows",
+     fill_every_value, KA_OP_ANY_FINITE, KA_PATTERN_FIRST_INPUT},
+    {"huge", "huge values of one sign", "a finite stand-in for infinity", fill_huge,
+     KA_OP_ANY_FINITE, KA_PATTERN_FIRST_INPUT},
+    {"lowest", "rows near the type's lowest value", "a finite stand-in for -inf", fill_lowest,
+     KA_OP_LOGITS, ONLY_WARNS | KA_PATTERN_FIRST_INPUT},
+    {"nan", "NaN inputs", "a NaN that vanishes or spreads", fill_nan, 0,
+     ONLY_WARNS | KA_PATTERN_FIRST_INPUT},
+    {"infinite", "infinite inputs", "an infinity that turns into NaN", fill_infinite, 0,
+     ONLY_WARNS | KA_PATTERN_FIRST_INPUT},
+    {"subnormal", "subnormal inputs", "flushing to zero", fill_subnormal, 0,
+     ONLY_WARNS | KA_PATTERN_FIRST_INPUT},
+    {0},
+};
+
+/* The patterns take turns, so that a tensor with enough rows holds them all. One that the operator
+ * replaces is passed over, as it may not suit it. */
+static void fill_mixed(const ka_span *span, double *values)
+{
+    enum { CHOICES = 17 };
+    const ka_op *op = span->task->op;
+    uint64_t turn = (uint64_t)span->row + ka_key(span->task->key, span->tensor) % CHOICES;
+    const ka_pattern *pattern = &ka_patterns[turn % CHOICES];
+    bool unsuited = (op->traits & pattern->needs) != pattern->needs ||
+                    (pattern->traits & KA_PATTERN_FIRST_INPUT && span->tensor != 0);
+    for (const ka_pattern *own = op->patterns; own && own->name && !unsuited; own++)
+        unsuited = own->name[0] == pattern->name[0] && strcmp(own->name, pattern->name) == 0;
+    if (pattern->fill && !unsuited)
+        pattern->fill(span, values);
+}

@@ -1,0 +1,221 @@
+#include "cases/planner.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct allowance {
+    double usual_cap, giant_cap; /* the cost of one case */
+    double total_cost;           /* of all calls */
+    double last_rank;
+    int fewest; /* proposals kept however dear, up to a point */
+} allowance;
+
+static const allowance allowances[] = {
+    [KA_EFFORT_QUICK] = {4e5, 1e6, 3e7, 0.12, 4},
+    [KA_EFFORT_NORMAL] = {1.2e6, 2e7, 4e8, 1, 16},
+    [KA_EFFORT_DEEP] = {8e6, 3e8, 2e10, 1, 64},
+};
+
+/* Proposals below this rank make a first pass over all sizes, for a run that --budget cuts. */
+static const double first_pass_rank = 0.12;
+/* A case this cheap gets every layout, and a repeat. */
+static const double cheap_cost = 1e5;
+
+static int by_rank(const void *left, const void *right)
+{
+    const ka_proposal *a = left, *b = right;
+    return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank) : a->serial - b->serial;
+}
+
+/* Sizes rise gradually within a pass, so that each case's time can be foreseen from the last. */
+static int by_running_order(const void *left, const void *right)
+{
+    int keys[2];
+    for (int side = 0; side < 2; side++) {
+        const ka_proposal *proposal = side ? right : left;
+        int tier = proposal->c.kind == KA_CASE_STRETCHED ? 99 : ilogb(fmax(proposal->cost, 4096));
+        keys[side] = tier + (proposal->rank > first_pass_rank ? 100 : 0);
+    }
+    return keys[0] != keys[1] ? keys[0] - keys[1] : by_rank(left, right);
+}
+
+static double calls_for(const ka_proposal *proposal)
+{
+    if (proposal->treatment == KA_TREAT_LAYOUTS)
+        return proposal->cost <= cheap_cost ? 4 : 2;
+    return proposal->c.law                           ? 3
+           : proposal->treatment == KA_TREAT_HISTORY ? 2
+                                                     : 1 + proposal->c.repeats;
+}
+
+static bool has_shape(const ka_proposal *chosen, int count, const ka_case *c)
+{
+    for (int i = 0; i < count; i++)
+        if (memcmp(chosen[i].c.dims, c->dims, sizeof c->dims) == 0)
+            return true;
+    return false;
+}
+
+/* Keeps the most telling proposals that the allowance pays for, and returns how many it did not. */
+static int choose(ka_planner *p, const allowance *allowed)
+{
+    qsort(p->proposals, (size_t)p->count, sizeof *p->proposals, by_rank);
+    int shapes_left = p->problem->compiles_per_shape ? 8 << 2 * p->effort : INT32_MAX;
+    int kept = 0, unpaid = 0;
+    double spent = 0;
+    for (int i = 0; i < p->count && p->proposals[i].rank <= allowed->last_rank; i++) {
+        ka_proposal proposal = p->proposals[i];
+        double price = proposal.cost * calls_for(&proposal);
+        bool needed = kept < 2 || (kept < allowed->fewest && spent < 16 * allowed->total_cost);
+        if (spent + price > allowed->total_cost && !needed && proposal.cost > 4096) {
+            unpaid++;
+            continue;
+        }
+        if (p->problem->compiles_per_shape && !has_shape(p->proposals, kept, &proposal.c) &&
+            shapes_left-- <= 0) {
+            /* Its values are still worth a try, on a shape that is already compiled. */
+            const ka_proposal *host = &p->proposals[ka_random_int(&p->random, 0, kept - 1)];
+            if (proposal.treatment != KA_TREAT_LAYOUTS || host->cost > cheap_cost || i % 4)
+                continue;
+            memcpy(proposal.c.dims, host->c.dims, sizeof proposal.c.dims);
+            memcpy(proposal.c.attrs, host->c.attrs, sizeof proposal.c.attrs);
+            proposal.cost = host->cost;
+        }
+        spent += price;
+        p->proposals[kept++] = proposal;
+    }
+    p->count = kept;
+    qsort(p->proposals, (size_t)p->count, sizeof *p->proposals, by_running_order);
+    return unpaid;
+}
+
+typedef enum placing { PLAINEST, AGAINST_GUARDS, SCATTERED } placing;
+
+/* A promised alignment holds for each row whenever it would without padding. */
+static int32_t choose_pad(ka_planner *p, const ka_tensor *tensor)
+{
+    int64_t columns = ka_tensor_columns(tensor);
+    const int64_t pads[] = {
+        0, 0, 1, 2, 3, 5, 8, 16, ka_round_up(columns + 1, 16) - columns, ka_min(columns, 256) + 3};
+    int64_t unit = ka_max(p->problem->align_bytes / ka_dtypes[tensor->dtype].size, 1);
+    return (int32_t)ka_round_up(KA_RANDOM_PICK(&p->random, pads), unit);
+}
+
+/* Any mixture: aligned to a cache line, to half of one or a quarter, or to the element alone. */
+static int16_t choose_offset(ka_planner *p, const ka_tensor *tensor)
+{
+    int64_t size = ka_dtypes[tensor->dtype].size, unit = ka_max(p->problem->align_bytes, size);
+    const int64_t offsets[] = {0, 0, 32, 16, size, size, size * ka_random_int(&p->random, 1, 31)};
+    return (int16_t)ka_round_up(KA_RANDOM_PICK(&p->random, offsets), unit);
+}
+
+static ka_case lay_out(ka_planner *p, ka_case c, placing how)
+{
+    const ka_problem *problem = p->problem;
+    ka_task task;
+    task.old_output = (ka_tensor){0};
+    ka_case_shape(problem, &c, &task);
+    bool dense = how == PLAINEST || ka_random_one_in(&p->random, 4);
+    for (int i = 0; i < problem->signature.tensor_count && how != PLAINEST; i++) {
+        const ka_tensor *tensor = &task.tensors[i];
+        ka_layout *layout = &c.layouts[i];
+        bool view = problem->views && how == SCATTERED && i < problem->signature.input_count;
+        if (!tensor->present || (problem->views && !view))
+            continue;
+        layout->offset_bytes = how == SCATTERED ? choose_offset(p, tensor) : KA_AT_END;
+        if ((problem->tensors[i].strided || (view && tensor->rank >= 2)) && !dense)
+            layout->pad = choose_pad(p, tensor);
+        layout->transposed = view && tensor->rank >= 2 && ka_random_one_in(&p->random, 3);
+    }
+    c.poison = ka_random_one_in(&p->random, 2) ? KA_POISON_LARGE : KA_POISON_NAN;
+    if (problem->aliasing == KA_MAY_ALIAS)
+        c.inplace = ka_random_one_in(&p->random, how == SCATTERED ? 2 : 4);
+    return c;
+}
+
+/* Writes the proposal's cases, at most three, and returns how many. */
+static int expand(ka_planner *p, const ka_proposal *proposal, ka_case *cases)
+{
+    const ka_case *c = &proposal->c;
+    bool views = p->problem->views;
+    if (proposal->treatment == KA_TREAT_AS_IS) {
+        cases[0] = *c;
+        return 1;
+    }
+    if (proposal->treatment == KA_TREAT_HISTORY) {
+        cases[0] = cases[2] = *c;
+        cases[1] = p->loudest;
+        return 3;
+    }
+    cases[0] = lay_out(p, *c, AGAINST_GUARDS);
+    if (proposal->treatment == KA_TREAT_ONCE)
+        return 1;
+    if (proposal->cost > cheap_cost) {
+        bool again = ka_random_one_in(&p->random, 3);
+        cases[0].repeats = again;
+        cases[1] = lay_out(p, *c, ka_random_one_in(&p->random, 3) ? PLAINEST : SCATTERED);
+        return again ? 1 : 2;
+    }
+    cases[0].repeats = 1;
+    cases[1] = lay_out(p, *c, SCATTERED);
+    cases[2] = lay_out(p, *c, PLAINEST);
+    if (views)
+        return ka_random_one_in(&p->random, p->problem->compiles_per_shape ? 16 : 3) ? 2 : 1;
+    return 3;
+}
+
+/* The cost of the smallest case; negative if there is none. */
+static double least_cost(ka_planner *p)
+{
+    double least = -1;
+    for (int tries = 0; tries < 8; tries++) {
+        ka_case c = ka_case_plainest(p->problem);
+        double cost = ka_planner_settle(p, &c, -1, INFINITY, tries >= 4);
+        if (cost >= 0 && (least < 0 || cost < least))
+            least = cost;
+    }
+    return least;
+}
+
+static ka_code fill_plan(ka_planner *p, ka_plan *plan, ka_error *error)
+{
+    const allowance *allowed = &allowances[p->effort];
+    plan->least_cost = p->least_cost = least_cost(p);
+    p->usual_cap = fmax(allowed->usual_cap, (p->least_cost < 1e8 ? 24 : 2) * p->least_cost);
+    p->giant_cap = fmax(allowed->giant_cap, p->usual_cap);
+    if (p->least_cost >= 0)
+        ka_planner_propose(p);
+    if (p->failed)
+        return ka_fail_memory(error);
+    if (!p->count)
+        return ka_fail(error, KA_INVALID,
+                       "no case of %s (%s) fits the sizes, attributes and ranges that were given",
+                       p->problem->op->name, p->problem->op->signature);
+    plan->left_out = choose(p, allowed);
+    plan->cases = malloc(3 * (size_t)ka_max(p->count, 1) * sizeof *plan->cases);
+    if (!plan->cases)
+        return ka_fail_memory(error);
+    for (int i = 0; i < p->count; i++)
+        plan->count += expand(p, &p->proposals[i], plan->cases + plan->count);
+    return KA_OK;
+}
+
+ka_code ka_plan_make(const ka_problem *problem, ka_effort effort, uint64_t seed, ka_plan *plan,
+                     ka_error *error)
+{
+    *plan = (ka_plan){0};
+    ka_planner planner = {.problem = problem, .effort = effort, .random = {ka_key(seed, 0)}};
+    planner.pattern_count = ka_patterns_for(problem, planner.patterns);
+    for (int i = 0; i < problem->signature.dim_count; i++)
+        if (ka_problem_varies(problem, i))
+            planner.varying[planner.varying_count++] = i;
+    ka_code code = fill_plan(&planner, plan, error);
+    free(planner.proposals);
+    return code;
+}
+
+void ka_plan_free(ka_plan *plan)
+{
+    free(plan->cases);
+    *plan = (ka_plan){0};
+}

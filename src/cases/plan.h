@@ -1,0 +1,27 @@
+/** Which cases to try, and in what order. */
+#ifndef KA_CASES_PLAN_H
+#define KA_CASES_PLAN_H
+
+#include "cases/case.h"
+
+typedef enum ka_effort { KA_EFFORT_QUICK, KA_EFFORT_NORMAL, KA_EFFORT_DEEP } ka_effort;
+
+/** A stretched case holds this many indices of its long dimension after the part that repeats. A
+ * multiple of the page size, so that each part fills whole pages. */
+enum { KA_STRETCH_TAIL = 4096 };
+
+/** The most telling cases come first, each part rising in size. Neighbours often share their
+ * inputs and differ in layout. */
+typedef struct ka_plan {
+    ka_case *cases;
+    int count;
+    int left_out; /**< cases given up because the stated sizes make each one dear */
+    double least_cost;
+} ka_plan;
+
+/** The same problem, effort and seed give the same plan on every machine. */
+ka_code ka_plan_make(const ka_problem *problem, ka_effort effort, uint64_t seed, ka_plan *plan,
+                     ka_error *error);
+void ka_plan_free(ka_plan *plan);
+
+#endif

@@ -1,0 +1,88 @@
+#include "cases/problem.h"
+
+#include <math.h>
+
+bool ka_problem_varies(const ka_problem *problem, int dim)
+{
+    const ka_sizes *sizes = &problem->dims[dim].sizes;
+    return sizes->least < sizes->most && !problem->dims[dim].follows &&
+           !problem->dims[dim].rule.derived;
+}
+
+void ka_problem_range(const ka_problem *problem, int tensor, const int64_t *dims, double limits[2])
+{
+    const ka_range *range = &problem->tensors[tensor].range;
+    for (int end = 0; end < 2; end++) {
+        int64_t value;
+        limits[end] = range->set ? range->limits[end] : end ? INFINITY : -INFINITY;
+        if (range->expressions[end].count && ka_expr_value(&range->expressions[end], dims, &value))
+            limits[end] = (double)value;
+    }
+}
+
+bool ka_problem_is_narrowed(const ka_problem *problem)
+{
+    for (int i = 0; i < problem->signature.input_count; i++)
+        if (problem->tensors[i].range.set)
+            return true;
+    return false;
+}
+
+static bool admits_dim(const ka_problem *problem, int dim, const int64_t *dims)
+{
+    int whole = problem->dims[dim].divides;
+    int64_t step = problem->dims[dim].rule.step;
+    if (problem->dims[dim].follows)
+        return dims[dim] == dims[whole];
+    if (whole >= 0 && (dims[dim] ? dims[whole] % dims[dim] : dims[whole]) != 0)
+        return false;
+    return (!step || dims[dim] % step == 0) && ka_sizes_admit(&problem->dims[dim].sizes, dims[dim]);
+}
+
+static bool admits_attr(const ka_problem *problem, int attr, const ka_task *task)
+{
+    double pinned = problem->attrs[attr].pinned, value = task->attrs[attr];
+    double wanted = isnan(pinned) ? ka_attr_usual(&problem->op->attrs[attr], task->dims) : pinned;
+    return problem->attrs[attr].varies || value == wanted || value == (float)wanted;
+}
+
+static bool admits_input(const ka_problem *problem, int input, const ka_task *task, bool values)
+{
+    const ka_tensor *tensor = &task->tensors[input];
+    if (!problem->tensors[input].range.set || !tensor->present)
+        return true;
+    double limits[2];
+    ka_problem_range(problem, input, task->dims, limits);
+    for (int64_t i = 0; values && i < tensor->count; i++) {
+        double value = ka_tensor_get(tensor, i);
+        if (!(value >= limits[0] && value <= limits[1]))
+            return false;
+    }
+    return limits[0] <= limits[1] || tensor->count == 0;
+}
+
+bool ka_problem_admits(const ka_problem *problem, const ka_task *task, bool values)
+{
+    bool admitted = true;
+    for (int i = 0; i < problem->signature.dim_count; i++)
+        admitted &= admits_dim(problem, i, task->dims);
+    for (int i = 0; i < problem->attr_count; i++)
+        admitted &= admits_attr(problem, i, task);
+    for (int i = 0; admitted && i < problem->signature.input_count; i++)
+        admitted = admits_input(problem, i, task, values);
+    return admitted;
+}
+
+void ka_problem_names(const ka_problem *problem, ka_strings *names)
+{
+    const ka_signature *signature = &problem->signature;
+    for (int i = 0; i < signature->tensor_count; i++)
+        ka_strings_add(names, signature->tensors[i].name);
+    for (int i = 0; i < signature->dim_count; i++)
+        ka_strings_add(names, signature->dims[i]);
+    for (int i = 0; i < problem->attr_count; i++)
+        ka_strings_add(names, problem->op->attrs[i].name);
+    for (int i = 0; i < signature->tensor_count; i++)
+        if (signature->tensors[i].rank >= 2)
+            ka_strings_printf(names, "%s_stride", signature->tensors[i].name);
+}

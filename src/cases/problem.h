@@ -1,0 +1,85 @@
+/** A problem is an operator together with what one kernel claims to support: which sizes,
+ * attributes, layouts and values may be tried, and by what standard. */
+#ifndef KA_CASES_PROBLEM_H
+#define KA_CASES_PROBLEM_H
+
+#include "base/settings.h"
+#include "cases/sizes.h"
+#include "ops/eval.h"
+
+/** What can be told about a kernel before it is built. */
+typedef struct ka_usage {
+    /** The tensors, dimensions, attributes and strides that it names. Other words do no harm. */
+    ka_strings names;
+    /** Its tensors carry their shapes, as Python's do: every dimension varies, every tensor that
+     * is not optional counts as named, and views are tried. */
+    bool carries_shapes;
+    bool compiles_per_shape; /**< a new shape is dear, so it gets fewer, and more time */
+    bool tensor_cores;
+    bool copies; /**< it works on copies of the buffers, as a device does */
+    bool has_setup, has_workspace;
+    int64_t align_bytes; /**< promised unless --align says otherwise; 0 for an element's size */
+} ka_usage;
+
+/** An integer tensor's limits may be expressions of the dimensions. */
+typedef struct ka_range {
+    bool set;
+    double limits[2];
+    ka_expr expressions[2]; /**< used where count is not 0 */
+} ka_range;
+
+typedef enum ka_aliasing { KA_APART, KA_MAY_ALIAS, KA_ALWAYS_ALIASED } ka_aliasing;
+
+/** It may point into itself, so do not copy it. It owns no memory. */
+typedef struct ka_problem {
+    const ka_op *op;
+    ka_op own_op; /**< for --signature: an operator without a reference */
+    ka_signature signature;
+    ka_dtype dtype; /**< of the real tensors that name no other */
+
+    struct {
+        bool present, strided;
+        ka_dtype dtype;
+        ka_range range;
+    } tensors[KA_MAX_TENSORS];
+    struct {
+        ka_sizes sizes;
+        ka_dim_rule rule;
+        int divides;  /**< the rule's dimension as an index, or -1 */
+        bool follows; /**< always equal to that dimension */
+        bool omitted; /**< neither named nor stated */
+    } dims[KA_MAX_DIMS];
+    struct {
+        bool varies;
+        double pinned; /**< NaN for the operator's default */
+    } attrs[KA_MAX_ATTRS];
+    int attr_count;
+
+    int64_t align_bytes, overread_bytes;
+    ka_aliasing aliasing; /**< of the first output with the first input */
+    bool zeroed, nondeterministic, strict, exact;
+    bool views, strict_views; /**< try transposed and sliced tensors; fail on them, not warn */
+    bool compiles_per_shape, stretchable, has_workspace;
+
+    ka_arithmetic arithmetic;
+    bool fixed_tolerance; /**< atol and rtol replace the derived bound */
+    double atol, rtol;
+} ka_problem;
+
+extern const ka_option_group ka_problem_options;
+
+/** `settings` must outlive the problem. */
+ka_code ka_problem_init(ka_problem *problem, const ka_settings *settings, const ka_usage *usage,
+                        ka_error *error);
+
+/** True if the plan chooses this dimension's size from more than one. */
+bool ka_problem_varies(const ka_problem *problem, int dim);
+/** The tensor's limits for these sizes; infinite where it has none. */
+void ka_problem_range(const ka_problem *problem, int tensor, const int64_t *dims, double limits[2]);
+bool ka_problem_is_narrowed(const ka_problem *problem);
+/** Whether the kernel claims the task's sizes, attributes and, if `values` is set, inputs. */
+bool ka_problem_admits(const ka_problem *problem, const ka_task *task, bool values);
+/** Lists every name that a call line may use. */
+void ka_problem_names(const ka_problem *problem, ka_strings *names);
+
+#endif

@@ -1,0 +1,401 @@
+/* Builds a problem from the user's settings and from what the kernel names. */
+#include "cases/problem.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+const ka_option_group ka_problem_options = {
+    "The operator, and what the kernel supports",
+    (const ka_option[]){
+        {"op", "NAME", "a built-in operator; 'kassay ops' lists them"},
+        {"signature", "TEXT", "your own operator: 'pos[N,3] charge[N] -> force[N,3]'"},
+        {"dtype", "TYPE", "f64, f32 (default), f16 or bf16; 'bf16,out=f32' mixes them",
+         KA_OPTION_REPEATS},
+        {"set", "NAME=VALUE", "pin a dimension or an attribute", KA_OPTION_REPEATS},
+        {"dim", "NAME=SIZES", "supported sizes: N=8:4096:8 or D=64,128", KA_OPTION_REPEATS},
+        {"range", "NAME=LOW:HIGH", "narrow an input's values", KA_OPTION_REPEATS},
+        {"align", "BYTES", "callers align every pointer this far"},
+        {"overread", "BYTES", "the kernel may read this far outside an input"},
+        {"inplace", NULL, "the first output may be the first input"},
+        {"zeroed", NULL, "callers clear the outputs first"},
+        {"nondeterministic", NULL, "the same input may give other bits"},
+        {"precision", "KIND", "cheaper arithmetic: tf32, bf16, f16 or a number of bits"},
+        {"atol", "A", "with --rtol, replace the derived bound by A + R*|reference|"},
+        {"rtol", "R", "see --atol; either one alone leaves the other 0"},
+        {"exact", NULL, "demand the same bits as the reference"},
+        {"strict", NULL, "fail on what otherwise only warns: NaN, infinity, subnormals"},
+        {"views", NULL, "fail, rather than warn, on a Python kernel's sliced or transposed views"},
+        {0},
+    },
+};
+
+/* Splits "NAME=VALUE". */
+static ka_code split(const char *text, const char *form, char name[KA_NAME_SIZE],
+                     const char **value, ka_error *error)
+{
+    ka_blanks_skip(&text);
+    bool named = ka_name_read(&text, name);
+    ka_blanks_skip(&text);
+    if (!named || *text != '=')
+        return ka_fail(error, KA_INVALID, "expected %s", form);
+    *value = text + 1;
+    ka_blanks_skip(value);
+    return KA_OK;
+}
+
+enum { TENSORS = 1, DIMS = 2, ATTRS = 4 };
+
+static ka_code unknown(const ka_problem *problem, const char *name, int kinds, ka_error *error)
+{
+    const char *known[KA_MAX_TENSORS + KA_MAX_DIMS + KA_MAX_ATTRS];
+    int count = 0;
+    for (int i = 0; kinds & TENSORS && i < problem->signature.tensor_count; i++)
+        known[count++] = problem->signature.tensors[i].name;
+    for (int i = 0; kinds & DIMS && i < problem->signature.dim_count; i++)
+        known[count++] = problem->signature.dims[i];
+    for (int i = 0; kinds & ATTRS && i < problem->attr_count; i++)
+        known[count++] = problem->op->attrs[i].name;
+
+    char listed[512] = "";
+    ka_suggestion near = {.typed = name};
+    for (int i = 0; i < count; i++) {
+        ka_append(listed, sizeof listed, "%s%s", i ? ", " : "", known[i]);
+        ka_suggestion_offer(&near, known[i]);
+    }
+    const char *what = kinds == TENSORS ? "tensor"
+                       : kinds == DIMS  ? "dimension"
+                                        : "dimension or attribute";
+    return ka_fail(error, KA_INVALID, "%s has no %s '%s' (it has %s)%s", problem->op->name, what,
+                   name, count ? listed : "none", ka_suggestion_hint(&near, ""));
+}
+
+static ka_code read_op(ka_problem *problem, const ka_settings *settings, ka_error *error)
+{
+    const char *name = ka_settings_get(settings, "op");
+    const char *signature = ka_settings_get(settings, "signature");
+    if (!name == !signature)
+        return ka_fail(error, KA_INVALID,
+                       name ? "give --op or --signature, not both"
+                            : "say what the kernel computes: --op NAME ('kassay ops' lists them), "
+                              "or --signature with --reference");
+    problem->own_op = (ka_op){.name = "your operator", .signature = signature};
+    problem->op = &problem->own_op;
+    if (name)
+        KA_TRY(ka_op_find(name, &problem->op, error));
+    problem->attr_count = ka_op_attr_count(problem->op);
+    ka_code code = ka_signature_parse(problem->op->signature, &problem->signature, error);
+    if (code != KA_OK)
+        ka_error_prefix(error, "--signature '%s'", problem->op->signature);
+    return code;
+}
+
+static bool names(const ka_usage *usage, const char *name)
+{
+    return ka_strings_contain(&usage->names, name);
+}
+
+static void adopt_names(ka_problem *problem, const ka_usage *usage)
+{
+    const ka_signature *signature = &problem->signature;
+    for (int i = 0; i < signature->tensor_count; i++) {
+        const ka_tensor_spec *spec = &signature->tensors[i];
+        char stride[KA_NAME_SIZE + 8];
+        ka_format(stride, sizeof stride, "%s_stride", spec->name);
+        problem->tensors[i].present = !spec->optional || names(usage, spec->name);
+        problem->tensors[i].strided = spec->rank >= 2 && names(usage, stride);
+        problem->tensors[i].dtype = spec->typed ? spec->dtype : KA_F32;
+    }
+    for (int i = 0; i < signature->dim_count; i++) {
+        ka_dim_rule rule = ka_op_dim_rule(problem->op, signature->dims[i]);
+        bool named = names(usage, signature->dims[i]) || (usage->carries_shapes && !rule.batch);
+        int64_t step = ka_max(rule.step, 1);
+        problem->dims[i].rule = rule;
+        problem->dims[i].divides = rule.divides ? ka_signature_dim(signature, rule.divides) : -1;
+        problem->dims[i].omitted = !named && !rule.derived;
+        problem->dims[i].follows = !named && rule.divides;
+        problem->dims[i].sizes = ka_sizes_only(step);
+        if (!problem->dims[i].omitted)
+            problem->dims[i].sizes = (ka_sizes){step, KA_LARGEST_SIZE / step * step, step};
+    }
+    for (int i = 0; i < problem->attr_count; i++) {
+        problem->attrs[i].varies = names(usage, problem->op->attrs[i].name);
+        problem->attrs[i].pinned = NAN;
+    }
+}
+
+static ka_code real_type(const char *name, ka_dtype *dtype, ka_error *error)
+{
+    KA_TRY(ka_dtype_parse(name, dtype, error));
+    if (!ka_dtype_is_real(*dtype) || !ka_dtypes[*dtype].c_type)
+        return ka_fail(error, KA_INVALID, "the type must be f64, f32, f16 or bf16, not %s", name);
+    return KA_OK;
+}
+
+/* The general type goes in a first pass, so that it never overrides a tensor's own. */
+static ka_code read_types(ka_problem *problem, const char *text, bool own, ka_error *error)
+{
+    for (size_t length; *text; text += length + (text[length] == ',')) {
+        char item[2 * KA_NAME_SIZE], name[KA_NAME_SIZE];
+        const char *type = item;
+        ka_blanks_skip(&text);
+        length = strcspn(text, ",");
+        ka_format(item, sizeof item, "%.*s", (int)length, text);
+        if (!strchr(item, '=') && !own) {
+            KA_TRY(real_type(item, &problem->dtype, error));
+            for (int i = 0; i < problem->signature.tensor_count; i++)
+                if (!problem->signature.tensors[i].typed)
+                    problem->tensors[i].dtype = problem->dtype;
+        } else if (strchr(item, '=') && own) {
+            KA_TRY(split(item, "TENSOR=TYPE", name, &type, error));
+            int i = ka_signature_tensor(&problem->signature, name);
+            if (i < 0)
+                return unknown(problem, name, TENSORS, error);
+            ka_dtype *dtype = &problem->tensors[i].dtype;
+            bool real = ka_dtype_is_real(*dtype), index = *dtype == KA_I64 || *dtype == KA_I32;
+            ka_dtype before = *dtype;
+            KA_TRY(real ? real_type(type, dtype, error) : ka_dtype_parse(type, dtype, error));
+            if (!real && *dtype != before && !(index && (*dtype == KA_I64 || *dtype == KA_I32)))
+                return ka_fail(error, KA_INVALID, "%s is %s, and cannot become %s", name,
+                               ka_dtypes[before].name, type);
+        }
+    }
+    return KA_OK;
+}
+
+static ka_code read_general_type(ka_problem *problem, const char *text, ka_error *error)
+{
+    return read_types(problem, text, false, error);
+}
+
+static ka_code read_own_types(ka_problem *problem, const char *text, ka_error *error)
+{
+    return read_types(problem, text, true, error);
+}
+
+static ka_code state_sizes(ka_problem *problem, int dim, const char *text, ka_error *error)
+{
+    ka_sizes *sizes = &problem->dims[dim].sizes;
+    KA_TRY(ka_sizes_parse(text, sizes, error));
+    if (problem->dims[dim].omitted && sizes->least < sizes->most && !problem->views)
+        return ka_fail(error, KA_INVALID,
+                       "the call does not name %s, so the kernel cannot know which size it got",
+                       problem->signature.dims[dim]);
+    problem->dims[dim].omitted = problem->dims[dim].follows = false;
+    return KA_OK;
+}
+
+static ka_code read_dim(ka_problem *problem, const char *text, ka_error *error)
+{
+    char name[KA_NAME_SIZE];
+    KA_TRY(split(text, "NAME=MIN:MAX:STEP or NAME=A,B,C", name, &text, error));
+    int dim = ka_signature_dim(&problem->signature, name);
+    return dim < 0 ? unknown(problem, name, DIMS, error) : state_sizes(problem, dim, text, error);
+}
+
+static ka_code read_pin(ka_problem *problem, const char *text, ka_error *error)
+{
+    char name[KA_NAME_SIZE];
+    KA_TRY(split(text, "NAME=VALUE", name, &text, error));
+    int dim = ka_signature_dim(&problem->signature, name), attr = ka_op_attr(problem->op, name);
+    if (dim >= 0 && strpbrk(text, ",:"))
+        return ka_fail(error, KA_INVALID, "--set pins one value; --dim takes several sizes");
+    if (dim >= 0)
+        return state_sizes(problem, dim, text, error);
+    if (attr < 0)
+        return unknown(problem, name, DIMS | ATTRS, error);
+
+    ka_attr_kind kind = problem->op->attrs[attr].kind;
+    double value = strcmp(text, "true") == 0;
+    bool word = kind == KA_ATTR_FLAG && (value != 0 || strcmp(text, "false") == 0);
+    bool valid = word || (ka_parse_real(text, &value) && isfinite(value));
+    if (kind == KA_ATTR_FLAG && !(valid && (value == 0 || value == 1)))
+        return ka_fail(error, KA_INVALID, "%s is a flag, so it is 0 or 1", name);
+    if (kind == KA_ATTR_INTEGER && !(valid && value == rint(value) && fabs(value) <= 0x1p40))
+        return ka_fail(error, KA_INVALID, "%s must be a whole number", name);
+    if (!valid)
+        return ka_fail(error, KA_INVALID, "%s must be a finite number", name);
+    problem->attrs[attr].varies = false;
+    problem->attrs[attr].pinned = value;
+    return KA_OK;
+}
+
+static ka_code find_dim(void *context, const char *name, int *index, ka_error *error)
+{
+    const ka_problem *problem = context;
+    *index = ka_signature_dim(&problem->signature, name);
+    return *index < 0 ? unknown(problem, name, DIMS, error) : KA_OK;
+}
+
+static ka_code read_range(ka_problem *problem, const char *text, ka_error *error)
+{
+    char name[KA_NAME_SIZE];
+    KA_TRY(split(text, "TENSOR=LOW:HIGH", name, &text, error));
+    int tensor = ka_signature_tensor(&problem->signature, name);
+    if (tensor < 0)
+        return unknown(problem, name, TENSORS, error);
+    if (tensor >= problem->signature.input_count)
+        return ka_fail(error, KA_INVALID, "%s is an output; only an input has a range", name);
+    if (problem->op->roles[tensor] == KA_ROLE_OWN)
+        return ka_fail(error, KA_INVALID, "%s decides the values of %s", problem->op->name, name);
+
+    ka_range *range = &problem->tensors[tensor].range;
+    *range = (ka_range){.set = true, .limits = {-INFINITY, INFINITY}};
+    for (int end = 0; end < 2; end++, text++) {
+        char *after, closing = end ? '\0' : ':';
+        double limit = ka_strtod(text, &after);
+        if (after != text && *after == closing && !isnan(limit)) {
+            range->limits[end] = limit;
+            text = after;
+        } else if (*text != closing && (end || strchr(text, ':'))) {
+            KA_TRY(ka_expr_parse(&text, find_dim, problem, &range->expressions[end], error));
+        }
+        if (*text != closing)
+            return ka_fail(error, KA_INVALID, "expected TENSOR=LOW:HIGH");
+    }
+    if (range->limits[0] > range->limits[1] || range->limits[0] == INFINITY ||
+        range->limits[1] == -INFINITY)
+        return ka_fail(error, KA_INVALID, "no finite value lies between those limits");
+    return KA_OK;
+}
+
+static ka_code read_repeated(ka_problem *problem, const ka_settings *settings, ka_error *error)
+{
+    static const struct {
+        const char *option;
+        ka_code (*read)(ka_problem *problem, const char *text, ka_error *error);
+    } readers[] = {
+        {"dtype", read_general_type},
+        {"dtype", read_own_types},
+        {"dim", read_dim},
+        {"set", read_pin},
+        {"range", read_range},
+    };
+    for (int i = 0; i < KA_COUNT(readers); i++) {
+        int cursor = 0;
+        for (const char *text; (text = ka_settings_next(settings, readers[i].option, &cursor));) {
+            if (readers[i].read(problem, text, error) != KA_OK) {
+                ka_error_prefix(error, "--%s %s", readers[i].option, text);
+                return KA_INVALID;
+            }
+        }
+    }
+    return KA_OK;
+}
+
+static ka_code read_arithmetic(ka_problem *problem, const ka_settings *settings, ka_error *error)
+{
+    ka_task task = {.op = problem->op, .signature = &problem->signature};
+    for (int i = 0; i < problem->signature.tensor_count; i++)
+        task.tensors[i] = (ka_tensor){problem->tensors[i].present, problem->tensors[i].dtype};
+    problem->arithmetic = ka_arithmetic_of(&task);
+
+    const char *kind = ka_settings_get(settings, "precision");
+    if (!kind)
+        return KA_OK;
+    /* tf32 and f16 keep 11 bits, but conversions to them may truncate. */
+    bool f16 = strcmp(kind, "f16") == 0;
+    int64_t bits = f16 || strcmp(kind, "tf32") == 0 ? 10
+                   : strcmp(kind, "bf16") == 0      ? 8
+                   : strcmp(kind, "f32") == 0       ? 24
+                                                    : 0;
+    if (!bits && !(ka_parse_int(kind, &bits) && bits >= 4 && bits <= 52))
+        return ka_fail(error, KA_INVALID,
+                       "--precision is '%s', but must be f32, tf32, bf16, f16, or 4 to 52 bits",
+                       kind);
+    problem->arithmetic.f16 |= f16;
+    problem->arithmetic.declared = ldexp(1, -(int)bits);
+    if (bits <= 24 && problem->arithmetic.u < 0x1p-24) {
+        problem->arithmetic.u = 0x1p-24;
+        problem->arithmetic.floor = 4 * ka_dtypes[KA_F32].smallest_normal;
+    }
+    return KA_OK;
+}
+
+static ka_code read_promises(ka_problem *problem, const ka_settings *settings, ka_error *error)
+{
+    problem->zeroed = ka_settings_flag(settings, "zeroed");
+    problem->nondeterministic = ka_settings_flag(settings, "nondeterministic");
+    problem->strict = ka_settings_flag(settings, "strict");
+    problem->exact = ka_settings_flag(settings, "exact");
+    problem->strict_views = ka_settings_flag(settings, "views");
+    problem->fixed_tolerance =
+        ka_settings_get(settings, "atol") || ka_settings_get(settings, "rtol");
+    KA_TRY(ka_settings_real(settings, "atol", 0, INFINITY, &problem->atol, error));
+    KA_TRY(ka_settings_real(settings, "rtol", 0, INFINITY, &problem->rtol, error));
+    KA_TRY(ka_settings_int(settings, "overread", 0, 1 << 20, &problem->overread_bytes, error));
+    KA_TRY(ka_settings_int(settings, "align", 1, 4096, &problem->align_bytes, error));
+    if (problem->align_bytes & (problem->align_bytes - 1))
+        return ka_fail(error, KA_INVALID, "--align is %" PRId64 ", but must be a power of two",
+                       problem->align_bytes);
+    if (problem->exact && problem->fixed_tolerance)
+        return ka_fail(error, KA_INVALID, "--exact leaves no room for --atol or --rtol");
+    return KA_OK;
+}
+
+static ka_code read_aliasing(ka_problem *problem, const ka_usage *usage, ka_error *error)
+{
+    int out = problem->signature.input_count;
+    const ka_tensor_spec *first = &problem->signature.tensors[0];
+    const ka_tensor_spec *output = &problem->signature.tensors[out];
+    if (out == 0 || problem->tensors[0].dtype != problem->tensors[out].dtype ||
+        memcmp(first->axes, output->axes, sizeof first->axes) != 0)
+        return ka_fail(error, KA_INVALID, "--inplace needs %s to have the type and shape of %s",
+                       output->name, out ? first->name : "an input");
+    bool both = usage->carries_shapes || (names(usage, first->name) && names(usage, output->name));
+    problem->aliasing = both ? KA_MAY_ALIAS : KA_ALWAYS_ALIASED;
+    problem->tensors[out].present = true;
+    if (!both)
+        problem->tensors[0].strided = problem->tensors[out].strided |= problem->tensors[0].strided;
+    return KA_OK;
+}
+
+static ka_code check_coverage(const ka_problem *problem, const ka_usage *usage, ka_error *error)
+{
+    const ka_signature *signature = &problem->signature;
+    bool any_output = false, any_dim = signature->dim_count == 0;
+    for (int i = signature->input_count; i < signature->tensor_count; i++) {
+        bool named = usage->carries_shapes || names(usage, signature->tensors[i].name) ||
+                     (i == signature->input_count && problem->aliasing == KA_ALWAYS_ALIASED);
+        any_output |= named && problem->tensors[i].present;
+        if (!named && !signature->tensors[i].optional)
+            return ka_fail(error, KA_INVALID,
+                           "the call never names the output '%s' of %s (%s); write a returned "
+                           "value as '%s[0] = ...', or pass --inplace if the kernel overwrites its "
+                           "input",
+                           signature->tensors[i].name, problem->op->name, problem->op->signature,
+                           signature->tensors[i].name);
+    }
+    if (!any_output)
+        return ka_fail(error, KA_INVALID, "the call names no output of %s (%s)", problem->op->name,
+                       problem->op->signature);
+    for (int i = 0; i < signature->dim_count; i++)
+        any_dim |= !problem->dims[i].omitted && !problem->dims[i].rule.derived;
+    if (!any_dim)
+        return ka_fail(error, KA_INVALID,
+                       "the call names no dimension of %s (%s), so only one element would be "
+                       "checked; name the dimensions, or pin them as in --set %s=128",
+                       problem->op->name, problem->op->signature,
+                       signature->dims[signature->dim_count - 1]);
+    return KA_OK;
+}
+
+ka_code ka_problem_init(ka_problem *problem, const ka_settings *settings, const ka_usage *usage,
+                        ka_error *error)
+{
+    memset(problem, 0, sizeof *problem);
+    problem->align_bytes = ka_max(usage->align_bytes, 1);
+    problem->views = usage->carries_shapes;
+    problem->compiles_per_shape = usage->compiles_per_shape;
+    problem->stretchable =
+        !usage->carries_shapes && !usage->copies && !usage->has_setup && !usage->has_workspace;
+    problem->has_workspace = usage->has_workspace;
+    KA_TRY(read_op(problem, settings, error));
+    adopt_names(problem, usage);
+    KA_TRY(read_repeated(problem, settings, error));
+    KA_TRY(read_promises(problem, settings, error));
+    if (ka_settings_flag(settings, "inplace"))
+        KA_TRY(read_aliasing(problem, usage, error));
+    KA_TRY(read_arithmetic(problem, settings, error));
+    problem->arithmetic.tensor_cores = usage->tensor_cores;
+    return check_coverage(problem, usage, error);
+}

@@ -1,0 +1,180 @@
+#include "cases/shrink.h"
+
+#include "cases/values.h"
+
+#include <math.h>
+
+typedef struct search {
+    const ka_shrinker *shrinker;
+    const ka_problem *problem;
+    ka_case *best, plainest;
+    int64_t wrong_at;
+    int adopted;
+    bool stopped;
+} search;
+
+/* True if the candidate fails, in which case it is the best so far. */
+static bool adopt(search *s, ka_case candidate)
+{
+    ka_task task = {0};
+    if (s->stopped || !ka_case_shape(s->problem, &candidate, &task) ||
+        ka_case_equal(&candidate, s->best))
+        return false;
+    int64_t wrong_at = -1;
+    ka_attempt attempt = s->shrinker->attempt(s->shrinker->context, &candidate, &wrong_at);
+    s->stopped = attempt == KA_ATTEMPT_STOP;
+    if (attempt != KA_ATTEMPT_FAILS)
+        return false;
+    *s->best = candidate;
+    s->wrong_at = wrong_at;
+    s->adopted++;
+    return true;
+}
+
+static void simplify_layout(search *s)
+{
+    ka_case c = *s->best;
+    memset(c.layouts, 0, sizeof c.layouts);
+    c.inplace = s->plainest.inplace;
+    c.poison = KA_POISON_NAN;
+    if (adopt(s, c))
+        return;
+    c = *s->best;
+    c.inplace = s->plainest.inplace;
+    adopt(s, c);
+    for (int i = 0; i < s->problem->signature.tensor_count; i++) {
+        int64_t size = ka_dtypes[s->problem->tensors[i].dtype].size;
+        int64_t unit = ka_max(s->problem->align_bytes, size);
+        c = *s->best;
+        c.layouts[i].transposed = false;
+        adopt(s, c);
+        c = *s->best;
+        c.layouts[i].pad = 0;
+        if (!adopt(s, c) && s->best->layouts[i].pad) {
+            c.layouts[i].pad = (int32_t)(unit / size);
+            adopt(s, c);
+        }
+        /* A tensor at the end of a page is both next to a guard and, often, misaligned. */
+        c = *s->best;
+        c.layouts[i].offset_bytes = 0;
+        if (!adopt(s, c) && s->best->layouts[i].offset_bytes) {
+            c.layouts[i].offset_bytes = (int16_t)unit;
+            adopt(s, c);
+        }
+    }
+    c = *s->best;
+    c.poison = KA_POISON_NAN;
+    adopt(s, c);
+}
+
+static void simplify_attrs(search *s)
+{
+    for (int i = 0; i < s->problem->attr_count; i++) {
+        ka_case c = *s->best;
+        c.attrs[i] = NAN;
+        if (adopt(s, c) || s->problem->op->attrs[i].kind != KA_ATTR_INTEGER)
+            continue;
+        for (int value = 0; value < fmin(s->best->attrs[i], 18); value++) {
+            c.attrs[i] = value;
+            adopt(s, c);
+        }
+    }
+}
+
+/* Tries the candidate with a few seeds: a pattern holds several scales and places, and a new
+ * shape moves them. */
+static bool adopt_any_seed(search *s, ka_case c, int seeds)
+{
+    for (int i = 0; i < seeds; i++, c.seed++)
+        if (adopt(s, c))
+            return true;
+    return false;
+}
+
+static void simplify_values(search *s)
+{
+    ka_case c = *s->best;
+    if (c.values == s->plainest.values || c.law || c.values->traits & KA_PATTERN_SOFT)
+        return;
+    c.values = s->plainest.values;
+    c.origin = 0;
+    if (adopt_any_seed(s, c, 3) || strcmp(s->best->values->name, "mixed") != 0)
+        return;
+    const ka_pattern *patterns[KA_MAX_PATTERNS];
+    for (int i = 1, count = ka_patterns_for(s->problem, patterns); i < count; i++) {
+        c.values = patterns[i];
+        if (patterns[i] != s->best->values && !(patterns[i]->traits & KA_PATTERN_SOFT) &&
+            adopt_any_seed(s, c, 3))
+            return;
+    }
+}
+
+/* When only some row or element is wrong, moving the origin brings it to the front. */
+static void bring_forward(search *s)
+{
+    ka_case c = *s->best;
+    if (s->wrong_at <= 0 || !ka_problem_varies(s->problem, 0) || c.law)
+        return;
+    c.origin += s->wrong_at;
+    c.dims[0] = s->plainest.dims[0];
+    adopt(s, c);
+}
+
+/* A dimension that divides this one, or that this one bounds, comes down with it. */
+static bool adopt_size(search *s, int dim, int64_t size, int seeds)
+{
+    ka_case c = *s->best;
+    c.dims[dim] = size;
+    ka_task task = {0};
+    for (int i = 0; i < s->problem->attr_count && !ka_case_shape(s->problem, &c, &task); i++)
+        if (s->problem->op->attrs[i].pick && c.attrs[i] >= (double)size)
+            c.attrs[i] = (double)size - 1;
+    return size < s->best->dims[dim] && adopt_any_seed(s, c, seeds);
+}
+
+static void shrink_dim(search *s, int dim)
+{
+    const ka_sizes *sizes = &s->problem->dims[dim].sizes;
+    int seeds = s->best->values == s->plainest.values || s->shrinker->frugal ? 1 : 3;
+    int64_t passes = ka_min(s->plainest.dims[dim], s->best->dims[dim]) - 1;
+
+    /* Small sizes one by one, since a fault in a tail comes and goes. */
+    for (int tries = 0; tries < 66 && passes < sizes->most; tries++) {
+        passes = ka_sizes_snap(sizes, passes + 1);
+        if (passes >= s->best->dims[dim] || adopt_size(s, dim, passes, tries < 4 ? seeds : 1))
+            return;
+    }
+    /* Then each power of two, the size after it, and the one with the same tail as the best. */
+    for (int64_t power = 64; power < s->best->dims[dim]; power *= 2) {
+        const int64_t wanted[] = {power, power + 1, power + s->best->dims[dim] % 64};
+        for (int i = 0; i < KA_COUNT(wanted); i++) {
+            int64_t size = ka_sizes_snap(sizes, wanted[i]);
+            if (size > passes && !adopt_size(s, dim, size, 1) && size < s->best->dims[dim])
+                passes = size;
+        }
+    }
+    while (!s->shrinker->frugal && !s->stopped) {
+        int64_t middle = ka_sizes_snap(sizes, (passes + s->best->dims[dim]) / 2);
+        if (middle <= passes || middle >= s->best->dims[dim])
+            return;
+        if (!adopt_size(s, dim, middle, 1))
+            passes = middle;
+    }
+}
+
+void ka_shrink(const ka_shrinker *shrinker, ka_case *c, int64_t wrong_at)
+{
+    const ka_problem *problem = shrinker->problem;
+    search s = {shrinker, problem, c, ka_case_plainest(problem), wrong_at};
+    for (int round = 0, before = -1; round < 4 && s.adopted != before && !s.stopped; round++) {
+        before = s.adopted;
+        simplify_layout(&s);
+        simplify_attrs(&s);
+        simplify_values(&s);
+        if (s.best->values != s.plainest.values)
+            bring_forward(&s);
+        for (int dim = 0; dim < problem->signature.dim_count; dim++)
+            if (ka_problem_varies(problem, dim))
+                shrink_dim(&s, dim);
+    }
+}

@@ -1,0 +1,246 @@
+#include "cases/values.h"
+
+#include <math.h>
+
+enum { PIECE_ELEMENTS = 2048, PIECES_AT_A_TIME = 16 };
+
+static const ka_pattern *own_pattern(const ka_op *op, const char *name)
+{
+    for (const ka_pattern *own = op->patterns; own && own->name; own++)
+        if (strcmp(own->name, name) == 0)
+            return own;
+    return NULL;
+}
+
+static bool has_room_for_probes(const ka_problem *problem)
+{
+    for (int i = 0; i < problem->signature.input_count; i++) {
+        const ka_range *range = &problem->tensors[i].range;
+        bool fixed = !range->expressions[0].count && !range->expressions[1].count;
+        if (range->set && !(fixed && range->limits[0] <= -128 && range->limits[1] >= 127))
+            return false;
+    }
+    return true;
+}
+
+static bool suits(const ka_problem *problem, const ka_pattern *pattern)
+{
+    bool has_reals = false;
+    for (int i = 0; i < problem->signature.input_count; i++)
+        has_reals |=
+            problem->op->roles[i] == KA_ROLE_DATA && ka_dtype_is_real(problem->tensors[i].dtype);
+    if ((problem->op->traits & pattern->needs) != pattern->needs)
+        return false;
+    if (pattern->traits & KA_PATTERN_UNBOUNDED)
+        return has_reals && !ka_problem_is_narrowed(problem);
+    /* A 16-bit kernel that declares its precision may round partial sums, exact or not. */
+    if (pattern->traits & KA_PATTERN_EXACT)
+        return has_room_for_probes(problem) &&
+               !(problem->arithmetic.declared > 0 && problem->arithmetic.u_storage > 0);
+    /* One bound for a whole tensor cannot be estimated when its rows differ wildly. */
+    return problem->op->reference || strcmp(pattern->name, "mixed") != 0;
+}
+
+int ka_patterns_for(const ka_problem *problem, const ka_pattern *list[KA_MAX_PATTERNS])
+{
+    int count = 0;
+    for (const ka_pattern *general = ka_patterns; general->name; general++) {
+        const ka_pattern *own = own_pattern(problem->op, general->name);
+        if (suits(problem, own ? own : general))
+            list[count++] = own ? own : general;
+    }
+    for (const ka_pattern *own = problem->op->patterns; own && own->name; own++) {
+        bool listed = false;
+        for (int i = 0; i < count; i++)
+            listed |= list[i] == own;
+        if (!listed && suits(problem, own) && count < KA_MAX_PATTERNS)
+            list[count++] = own;
+    }
+    return count;
+}
+
+const ka_pattern *ka_pattern_find(const ka_problem *problem, const char *name)
+{
+    const ka_pattern *list[KA_MAX_PATTERNS];
+    for (int i = 0, count = ka_patterns_for(problem, list); i < count; i++)
+        if (strcmp(list[i]->name, name) == 0)
+            return list[i];
+    return NULL;
+}
+
+/* How one tensor is generated. */
+typedef struct recipe {
+    const ka_task *task;
+    const ka_rows *rows;
+    ka_tensor *tensor;
+    int index;
+    uint64_t key;
+    void (*fill)(const ka_span *span, double *values);
+    ka_dtype range;
+    bool unscaled, keeps_subnormals, ranged;
+    double limits[2];
+} recipe;
+
+static void fill_scales(const ka_span *span, double *values)
+{
+    for (int64_t j = 0; j < span->count; j++)
+        values[j] = (0.5 + values[j] * values[j]) / 32;
+}
+
+/* Three deviations reach the ends of a byte's range, so loud patterns give runs of extremes. Wider
+ * integers keep to the same range, where no sensible operator overflows. */
+static void spread_integers(ka_dtype dtype, double *values, int64_t count)
+{
+    double middle = ka_dtypes[dtype].kind == KA_UNSIGNED ? 128 : 0;
+    for (int64_t i = 0; i < count; i++) {
+        double value = 42 * values[i];
+        value = value < -128 ? -128 : value < 127 ? value : 127;
+        values[i] = dtype == KA_BOOL ? value > 0 : middle + value;
+    }
+}
+
+/* A value outside the limits lands at an unrelated place inside, the same for equal values. */
+static void fold(const recipe *r, double *values, int64_t count)
+{
+    double low = r->limits[0], high = r->limits[1];
+    bool real = ka_dtype_is_real(r->tensor->dtype);
+    for (int64_t i = 0; i < count; i++) {
+        double value = values[i];
+        if (isinf(low) || isinf(high)) {
+            value *= real ? 1 : 42;
+            values[i] = value < low ? low + fabs(value) : value > high ? high - fabs(value) : value;
+        } else if (!real || !(value >= low && value <= high)) {
+            uint64_t bits;
+            memcpy(&bits, &value, sizeof bits);
+            double share = (double)(ka_mix(bits) >> 11) * 0x1p-53;
+            values[i] = real ? fmin(low * (1 - share) + high * share, high)
+                             : low + floor(share * (high - low + 1));
+        }
+    }
+}
+
+/* Kernels may flush subnormal inputs, so those appear only where that is the question. */
+static void lift_subnormals(double *values, int64_t count)
+{
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        double size = fabs(values[i]);
+        values[i] = size < 0x1p-14 && size > 0 ? copysign(0x1p-14 + size, values[i]) : values[i];
+    }
+}
+
+static void generate_piece(const recipe *r, int64_t row, int64_t rows, int64_t column,
+                           int64_t count)
+{
+    double values[PIECE_ELEMENTS];
+    const ka_tensor *tensor = r->tensor;
+    int64_t columns = ka_tensor_columns(tensor), origin = r->task->origin;
+    int64_t row_origin = tensor->rank > 1 ? origin : 0, column_origin = origin - row_origin;
+    r->rows->noise(r->key, row + row_origin, rows, column + column_origin, count, values);
+
+    ka_random random;
+    ka_span span = {.task = r->task,
+                    .rows = r->rows,
+                    .tensor = r->index,
+                    .range = r->range,
+                    .length = columns + column_origin,
+                    .first = column + column_origin,
+                    .count = count,
+                    .random = &random};
+    for (int64_t i = 0; r->fill && i < rows; i++) {
+        span.row = row + row_origin + i;
+        random.state = ka_mix(r->key ^ (uint64_t)span.row * KA_GOLDEN);
+        r->fill(&span, values + i * count);
+    }
+    if (r->range == KA_F16 && !r->keeps_subnormals)
+        lift_subnormals(values, rows * count);
+    if (r->ranged && !r->unscaled)
+        fold(r, values, rows * count);
+    else if (!ka_dtype_is_real(tensor->dtype) && !r->unscaled)
+        spread_integers(tensor->dtype, values, rows * count);
+    char *to = (char *)tensor->data + (row * columns + column) * ka_dtypes[tensor->dtype].size;
+    r->rows->store(tensor->dtype, values, to, rows * count);
+}
+
+/* A piece is several short rows, or part of a long one. */
+static void generate_pieces(void *context, int64_t begin, int64_t end, int thread)
+{
+    (void)thread;
+    const recipe *r = context;
+    int64_t columns = ka_tensor_columns(r->tensor), rows = ka_tensor_rows(r->tensor);
+    int64_t across = ka_ceil_div(columns, PIECE_ELEMENTS),
+            down = ka_max(PIECE_ELEMENTS / columns, 1);
+    for (int64_t piece = begin; piece < end; piece++) {
+        int64_t row = piece / across * down, column = piece % across * PIECE_ELEMENTS;
+        generate_piece(r, row, ka_min(down, rows - row), column,
+                       ka_min(PIECE_ELEMENTS, columns - column));
+    }
+}
+
+/* Moves each limit inwards to a value that the type holds, so that rounding cannot cross it. */
+static void tighten(ka_dtype dtype, double limits[2])
+{
+    const ka_dtype_info *info = &ka_dtypes[dtype];
+    for (int end = 0; end < 2; end++) {
+        double limit = limits[end], inwards = end ? -1 : 1;
+        if (isinf(limit))
+            continue;
+        limit = fmin(fmax(limit, info->lowest), info->largest);
+        double gap = info->kind == KA_REAL
+                         ? ka_dtype_roundoff(dtype) * fmax(fabs(limit), info->smallest_normal)
+                         : 0.5;
+        limits[end] = ka_element_round(dtype, limit);
+        if ((limits[end] - limit) * inwards < 0)
+            limits[end] = ka_element_round(dtype, limit + inwards * gap);
+    }
+}
+
+static recipe recipe_for(const ka_problem *problem, ka_task *task, int index)
+{
+    const ka_pattern *pattern = task->pattern;
+    bool input = index < problem->signature.input_count;
+    ka_role role = input ? problem->op->roles[index] : KA_ROLE_WEIGHT;
+    recipe r = {.task = task, .index = index, .key = ka_key(task->key, (uint64_t)index)};
+    r.tensor = input ? &task->tensors[index] : &task->old_output;
+    r.range = r.tensor->dtype;
+    if (ka_dtype_is_real(r.range) && problem->arithmetic.f16)
+        r.range = KA_F16;
+    else if (r.range == KA_F64 && problem->arithmetic.u >= 0x1p-24)
+        r.range = KA_F32;
+
+    /* A pattern in one operand only is a case of its own: bugs can cancel between two. */
+    bool plain_partner = pattern->traits & KA_PATTERN_FIRST_INPUT ||
+                         (!(pattern->traits & KA_PATTERN_FAVOURED) && ka_mix(task->key) % 3 == 0);
+    r.unscaled = pattern->traits & KA_PATTERN_EVERY_INPUT && role != KA_ROLE_OWN;
+    if (r.unscaled || (role == KA_ROLE_DATA && (index == 0 || !plain_partner)))
+        r.fill = pattern->fill;
+    else if (role == KA_ROLE_SCALE)
+        r.fill = fill_scales;
+    r.keeps_subnormals = pattern->traits & KA_PATTERN_SOFT;
+    r.ranged = problem->tensors[index].range.set;
+    r.unscaled &= !r.ranged || pattern->traits & KA_PATTERN_EXACT;
+    if (r.ranged) {
+        ka_problem_range(problem, index, task->dims, r.limits);
+        tighten(r.tensor->dtype, r.limits);
+    }
+    return r;
+}
+
+void ka_values_generate(const ka_problem *problem, ka_task *task, const ka_rows *rows,
+                        ka_pool *pool)
+{
+    /* The index after the last input stands for the old contents of the first output. */
+    for (int i = 0; i <= problem->signature.input_count; i++) {
+        recipe r = recipe_for(problem, task, i);
+        r.rows = rows;
+        if (!r.tensor->present || r.tensor->count == 0)
+            continue;
+        int64_t columns = ka_tensor_columns(r.tensor);
+        int64_t pieces =
+            ka_ceil_div(ka_tensor_rows(r.tensor), ka_max(PIECE_ELEMENTS / columns, 1)) *
+            ka_ceil_div(columns, PIECE_ELEMENTS);
+        ka_pool_for(pool, pieces, PIECES_AT_A_TIME, generate_pieces, &r);
+    }
+    if (problem->op->finish)
+        problem->op->finish(task, &(ka_random){ka_key(task->key, KA_MAX_TENSORS)});
+}

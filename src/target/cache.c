@@ -1,0 +1,169 @@
+/* KEY.inputs lists a fingerprint and a path on each line. The build is named by the digest of the
+ * key and that list, so a newer build never replaces one that another command is still using. */
+#include "target/cache.h"
+
+#include "base/random.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LIST_LIMIT_BYTES = 16 << 20, DAY_S = 86400, KEPT_DAYS = 30, BUILDS_BETWEEN_SWEEPS = 64 };
+
+/* The hundreds of system headers are known by size and time; the user's own files, which may be
+ * rewritten within one tick of the clock, by their contents. */
+static bool fingerprint(const char *path, char text[KA_DIGEST_SIZE])
+{
+    struct stat about;
+    if (stat(path, &about) != 0)
+        return false;
+    if (strncmp(path, "/usr/", 5) != 0 && strncmp(path, "/lib", 4) != 0 && about.st_size < 4 << 20)
+        return ka_digest_file(path, text);
+    ka_format(text, KA_DIGEST_SIZE, "%lld:%lld.%ld", (long long)about.st_size,
+              (long long)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
+    return true;
+}
+
+static ka_code name_build(ka_cache_entry *entry, const char *list, ka_error *error)
+{
+    char hex[KA_DIGEST_SIZE], name[KA_DIGEST_SIZE + 8];
+    ka_digest digest;
+    ka_digest_start(&digest);
+    ka_digest_add_string(&digest, entry->key);
+    ka_digest_add_string(&digest, list);
+    ka_digest_finish(&digest, hex);
+    ka_format(name, sizeof name, "%.32s.so", hex);
+    return ka_path_join(entry->path, entry->folder, name, error);
+}
+
+static ka_code name_list(const ka_cache_entry *entry, char path[PATH_MAX], ka_error *error)
+{
+    char name[KA_DIGEST_SIZE + 8];
+    ka_format(name, sizeof name, "%.32s.inputs", entry->key);
+    return ka_path_join(path, entry->folder, name, error);
+}
+
+static bool is_current(const char *list)
+{
+    while (*list) {
+        char path[PATH_MAX], now[KA_DIGEST_SIZE];
+        size_t length = strcspn(list, "\n"), then = strcspn(list, " \n");
+        if (then == length || !list[length] || length >= PATH_MAX)
+            return false;
+        ka_format(path, sizeof path, "%.*s", (int)(length - then - 1), list + then + 1);
+        if (!fingerprint(path, now) || strlen(now) != then || strncmp(now, list, then) != 0)
+            return false;
+        list += length + 1;
+    }
+    return true;
+}
+
+ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_error *error)
+{
+    char root[PATH_MAX], absolute[PATH_MAX], list_path[PATH_MAX];
+    memcpy(entry->key, key, KA_DIGEST_SIZE);
+    KA_TRY(ka_cache_folder(root, error));
+    KA_TRY(
+        ka_path_join(entry->folder, realpath(root, absolute) ? absolute : root, "builds", error));
+    KA_TRY(name_list(entry, list_path, error));
+
+    ka_text list = {0};
+    bool found = ka_file_read(list_path, LIST_LIMIT_BYTES, &list, NULL) == KA_OK && list.length &&
+                 is_current(list.data) && name_build(entry, list.data, NULL) == KA_OK &&
+                 access(entry->path, R_OK) == 0;
+    ka_text_free(&list);
+    if (!found) {
+        entry->path[0] = '\0';
+        return KA_OK;
+    }
+    utimensat(AT_FDCWD, entry->path, NULL, 0);
+    utimensat(AT_FDCWD, list_path, NULL, 0);
+    return KA_OK;
+}
+
+/* Removes builds that nobody has used for a month, and scratch folders that a kill left behind. */
+static void sweep(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    for (struct dirent *item; listing && (item = readdir(listing));) {
+        char path[PATH_MAX];
+        struct stat about;
+        if (item->d_name[0] != '.' && ka_path_join(path, folder, item->d_name, NULL) == KA_OK &&
+            lstat(path, &about) == 0 &&
+            time(NULL) - about.st_mtime > (S_ISDIR(about.st_mode) ? DAY_S : KEPT_DAYS * DAY_S))
+            ka_folder_remove(path);
+    }
+    if (listing)
+        closedir(listing);
+}
+
+ka_code ka_cache_begin(ka_cache_entry *entry, ka_error *error)
+{
+    KA_TRY(ka_folder_make(entry->folder, error));
+    KA_TRY(ka_path_join(entry->scratch, entry->folder, "scratch-XXXXXX", error));
+    if (ka_entropy() % BUILDS_BETWEEN_SWEEPS == 0)
+        sweep(entry->folder);
+    clock_gettime(CLOCK_REALTIME, &entry->began);
+    ka_interrupts_hold(&entry->mask);
+    if (mkdtemp(entry->scratch))
+        return KA_OK;
+    ka_error_set_errno(error, "cannot make a folder in %s", entry->folder);
+    ka_interrupts_release(&entry->mask);
+    return KA_SYSTEM;
+}
+
+static bool changed_since(const char *path, struct timespec when)
+{
+    struct stat about;
+    return stat(path, &about) != 0 || about.st_ctim.tv_sec > when.tv_sec ||
+           (about.st_ctim.tv_sec == when.tv_sec && about.st_ctim.tv_nsec > when.tv_nsec);
+}
+
+ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_strings *inputs,
+                       ka_error *error)
+{
+    ka_text list = {0};
+    for (int i = 0; i < inputs->count; i++) {
+        const char *path = inputs->items[i];
+        char text[KA_DIGEST_SIZE];
+        if (strncmp(path, entry->scratch, strlen(entry->scratch)) == 0)
+            continue;
+        /* For a file edited during the build, a fingerprint that nothing will match. */
+        if (!fingerprint(path, text) || changed_since(path, entry->began))
+            ka_format(text, sizeof text, "unsettled-%llx", (unsigned long long)ka_entropy());
+        ka_text_printf(&list, "%s %s\n", text, path);
+    }
+    char list_path[PATH_MAX];
+    ka_code code = list.failed || inputs->failed ? ka_fail_memory(error)
+                                                 : name_build(entry, ka_text_string(&list), error);
+    if (code == KA_OK && rename(built, entry->path) != 0)
+        code = ka_fail_errno(error, "cannot write %s", entry->path);
+    if (code == KA_OK && name_list(entry, list_path, NULL) == KA_OK)
+        code = ka_file_write(list_path, list.data, list.length, error);
+    ka_text_free(&list);
+    return code;
+}
+
+void ka_cache_end(ka_cache_entry *entry)
+{
+    ka_folder_remove(entry->scratch);
+    ka_interrupts_release(&entry->mask);
+}
+
+void ka_cache_digest_program(ka_digest *digest, const char *program)
+{
+    const char *folders = strchr(program, '/') ? NULL : getenv("PATH");
+    char path[PATH_MAX], text[KA_DIGEST_SIZE];
+    ka_format(path, sizeof path, "%s", program);
+    for (size_t length; folders && *folders; folders += length + (folders[length] == ':')) {
+        length = strcspn(folders, ":");
+        ka_format(path, sizeof path, "%.*s/%s", (int)length, folders, program);
+        if (access(path, X_OK) == 0)
+            break;
+    }
+    ka_digest_add_string(digest, path);
+    ka_digest_add_string(digest, fingerprint(path, text) ? text : "");
+}

@@ -1,0 +1,32 @@
+/** Built kernels, found again by a key and kept only while every file that went into them is
+ * unchanged. Several commands may share the cache at once. */
+#ifndef KA_TARGET_CACHE_H
+#define KA_TARGET_CACHE_H
+
+#include "base/digest.h"
+#include "base/file.h"
+
+#include <time.h>
+
+typedef struct ka_cache_entry {
+    char folder[PATH_MAX];
+    char key[KA_DIGEST_SIZE];
+    char path[PATH_MAX];    /**< of the build, once found or stored */
+    char scratch[PATH_MAX]; /**< where to build, between begin and end */
+    struct timespec began;
+    sigset_t mask;
+} ka_cache_entry;
+
+/** Sets `path` if there is a build that is up to date, and empties it if not. */
+ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_error *error);
+/** Makes the scratch folder, and holds back Ctrl-C until ka_cache_end() has removed it. */
+ka_code ka_cache_begin(ka_cache_entry *entry, ka_error *error);
+/** Moves `built` into the cache, to depend on those of `inputs` that are outside the scratch. */
+ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_strings *inputs,
+                       ka_error *error);
+void ka_cache_end(ka_cache_entry *entry);
+
+/** Adds what identifies a program: where PATH finds it, and that file's size and time. */
+void ka_cache_digest_program(ka_digest *digest, const char *program);
+
+#endif

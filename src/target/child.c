@@ -1,0 +1,222 @@
+#include "target/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { TICK_MS = 25, MOST_PATIENCE = 8 };
+
+static int spawn(pid_t *pid, char *const *argv, char *const *env, int channel, int output,
+                 int arena)
+{
+    /* Copies above the targets, so that no dup2 overwrites a file that a later one needs. */
+    int high_channel = fcntl(channel, F_DUPFD_CLOEXEC, 10),
+        high_arena = fcntl(arena, F_DUPFD_CLOEXEC, 10);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    int failure = high_channel < 0 || high_arena < 0 ? EMFILE : 0;
+    posix_spawn_file_actions_adddup2(&actions, high_channel, KA_WORKER_SOCKET);
+    posix_spawn_file_actions_adddup2(&actions, high_arena, KA_WORKER_ARENA);
+
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    if (!failure)
+        failure = posix_spawnp(pid, argv[0], &actions, &attributes, argv, env ? env : environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    close(high_channel);
+    close(high_arena);
+    return failure;
+}
+
+ka_code ka_child_spawn(ka_child *child, char *const *argv, char *const *env, int arena_file,
+                       ka_error *error)
+{
+    int sockets[2] = {-1, -1}, output[2] = {-1, -1};
+    pid_t pid = 0;
+    bool made = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0 &&
+                pipe2(output, O_CLOEXEC) == 0 && fcntl(output[0], F_SETFL, O_NONBLOCK) == 0;
+    int failure = made ? spawn(&pid, argv, env, sockets[1], output[1], arena_file) : errno;
+    close(sockets[1]);
+    close(output[1]);
+    if (failure) {
+        close(sockets[0]);
+        close(output[0]);
+        errno = failure;
+        return ka_fail_errno(error, "cannot start the worker %s", argv[0]);
+    }
+    *child = (ka_child){.pid = pid, .channel = sockets[0], .output = output[0]};
+    return KA_OK;
+}
+
+void ka_child_send(ka_child *child, const ka_request *request)
+{
+    child->tail[0] = '\0';
+    child->printed_bytes = 0;
+    while (send(child->channel, request, sizeof *request, MSG_NOSIGNAL) < 0 && errno == EINTR)
+        continue;
+}
+
+/* False once the pipe is closed. */
+static bool drain(ka_child *child)
+{
+    char block[1 << 16];
+    while (child->printed_bytes <= KA_FLOOD_BYTES) {
+        ssize_t count = read(child->output, block, sizeof block);
+        if (count <= 0)
+            return count < 0;
+        int64_t room = sizeof child->tail - 1, fresh = ka_min(count, room);
+        int64_t had = (int64_t)strlen(child->tail), kept = ka_min(had, room - fresh);
+        memmove(child->tail, child->tail + had - kept, (size_t)kept);
+        for (int64_t i = 0; i < fresh; i++)
+            child->tail[kept + i] = block[count - fresh + i] ? block[count - fresh + i] : '?';
+        child->tail[kept + fresh] = '\0';
+        child->printed_bytes += count;
+    }
+    return true;
+}
+
+static int reap(ka_child *child)
+{
+    int status = 0;
+    kill(-child->pid, SIGKILL);
+    kill(child->pid, SIGKILL);
+    while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    drain(child);
+    close(child->channel);
+    close(child->output);
+    child->pid = 0;
+    return status;
+}
+
+void ka_child_stop(ka_child *child)
+{
+    if (child->pid)
+        reap(child);
+}
+
+static bool has_ended(const ka_child *child)
+{
+    siginfo_t about = {0};
+    return waitid(P_PID, (id_t)child->pid, &about, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+           about.si_pid;
+}
+
+static double processor_s(const ka_child *child)
+{
+    clockid_t clock;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(child->pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+/* Tells a hang from a worker that is starved of processor time on a busy machine. */
+typedef struct watch {
+    double timeout_s, began_s;
+    double first_used_s, last_used_s, last_progress_s;
+} watch;
+
+static bool is_overdue(watch *w, const ka_child *child)
+{
+    double now = ka_now_s(), used = processor_s(child);
+    if (w->first_used_s < 0)
+        w->first_used_s = used;
+    if (used > w->last_used_s + 1e-3) {
+        w->last_used_s = used;
+        w->last_progress_s = now;
+    }
+    double waited = now - w->began_s;
+    bool working = now - w->last_progress_s < w->timeout_s / 2;
+    return waited > MOST_PATIENCE * w->timeout_s ||
+           (waited > w->timeout_s && (!working || used - w->first_used_s > 0.8 * w->timeout_s));
+}
+
+/* KA_RETURNED if a reply came; KA_EXITED if the worker is gone. */
+static ka_ending wait_for_reply(ka_child *child, double timeout_s, ka_reply *reply)
+{
+    struct pollfd files[2] = {{child->channel, POLLIN}, {child->output, POLLIN}};
+    watch w = {.timeout_s = timeout_s, .began_s = ka_now_s(), .first_used_s = -1};
+    for (;;) {
+        int ready = poll(files, 2, TICK_MS);
+        if (ready > 0 && files[1].revents && !drain(child))
+            files[1].fd = -1;
+        if (child->printed_bytes > KA_FLOOD_BYTES)
+            return KA_FLOODED;
+        if (ready > 0 && files[0].revents) {
+            ssize_t count = recv(child->channel, reply, sizeof *reply, MSG_DONTWAIT);
+            if (count == (ssize_t)sizeof *reply)
+                return KA_RETURNED;
+            if (count <= 0)
+                files[0].fd = -1;
+        }
+        for (int ms = 0; files[0].fd < 0 && ms < 10 * TICK_MS && !has_ended(child); ms++)
+            usleep(100);
+        if (has_ended(child) && poll(files, 1, 0) <= 0)
+            return KA_EXITED;
+        if (is_overdue(&w, child))
+            return KA_HUNG;
+    }
+}
+
+/* A sanitizer's summary if there is one, and otherwise the last few lines. */
+static void quote_output(const ka_child *child, char *buffer, size_t size)
+{
+    const char *end = child->tail + strlen(child->tail), *from = strstr(child->tail, "SUMMARY: ");
+    while (end > child->tail && end[-1] == '\n')
+        end--;
+    if (from) {
+        end = from + strcspn(from, "\n");
+    } else {
+        from = end;
+        for (int lines = 0; from > child->tail && end - from < 400; from--)
+            if (from[-1] == '\n' && ++lines == 3)
+                break;
+    }
+    ka_format(buffer, size, "%.*s", (int)(end - from), from);
+}
+
+/* The worker runs the user's code, so nothing in its reply is taken on trust. */
+static void sanitise(ka_reply *reply)
+{
+    ka_outcome *outcome = &reply->outcome;
+    outcome->message[KA_MESSAGE_SIZE - 1] = reply->note[KA_MESSAGE_SIZE - 1] = '\0';
+    if ((unsigned)outcome->ending > KA_CRASHED)
+        outcome->ending = KA_CRASHED;
+    if (outcome->fault_slot < 0 || outcome->fault_slot >= KA_MAX_BUFFERS)
+        outcome->fault_slot = -1;
+}
+
+void ka_child_await(ka_child *child, double timeout_s, ka_reply *reply)
+{
+    ka_ending ending = wait_for_reply(child, timeout_s, reply);
+    ka_outcome *outcome = &reply->outcome;
+    if (ending == KA_RETURNED) {
+        sanitise(reply);
+        if (outcome->ending >= KA_CORRUPTED)
+            reap(child);
+    } else {
+        int status = reap(child);
+        *reply = (ka_reply){KA_REPLY_DONE, .outcome = {.ending = ending, .fault_slot = -1}};
+        outcome->code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+        if (ending == KA_EXITED && WIFSIGNALED(status))
+            outcome->ending = KA_CRASHED;
+    }
+    outcome->printed_bytes = child->printed_bytes;
+    if (!outcome->message[0] && child->printed_bytes)
+        quote_output(child, outcome->message, sizeof outcome->message);
+}

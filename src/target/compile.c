@@ -1,0 +1,391 @@
+#include "target/compile.h"
+
+#include "base/process.h"
+#include "target/build_log.h"
+#include "target/cache.h"
+#include "target/shim.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { SOURCE_LIMIT_BYTES = 64 << 20, COMPILE_TIMEOUT_S = 600 };
+
+typedef struct file_kind {
+    const char *extensions; /* each followed by a space */
+    const char *language;   /* for -x; NULL for what goes straight to the linker */
+    bool header;
+} file_kind;
+
+static const file_kind file_kinds[] = {
+    {"c ", "c"},
+    {"cc cpp cxx c++ C ", "c++"},
+    {"h inc ", "c", true},
+    {"hh hpp hxx ", "c++", true},
+    {"S s ", "assembler-with-cpp"},
+    {"o a so ", NULL},
+};
+
+typedef struct build {
+    const ka_source *source;
+    const ka_problem *problem;
+    int included; /* the file that the shim includes, or -1 */
+    bool shim_is_cxx, any_cxx;
+    ka_strings compiler, cflags, libs, env;
+    ka_text shim;
+    ka_cache_entry entry;
+    ka_strings objects, inputs;
+} build;
+
+static const file_kind *kind_of(const char *path)
+{
+    char word[16];
+    ka_format(word, sizeof word, "%s ", strstr(path, ".so.") ? "so" : ka_path_extension(path));
+    for (int i = 0; i < KA_COUNT(file_kinds); i++) {
+        const char *list = file_kinds[i].extensions;
+        for (; *list; list += strcspn(list, " ") + 1)
+            if (strncmp(list, word, strlen(word)) == 0)
+                return &file_kinds[i];
+    }
+    return NULL;
+}
+
+static bool is_cxx(const file_kind *kind)
+{
+    return kind && kind->language && strcmp(kind->language, "c++") == 0;
+}
+
+static bool is_includable(const file_kind *kind)
+{
+    return kind->language && kind->language[0] == 'c' && !kind->header;
+}
+
+static bool mentions(const char *path, const char *name)
+{
+    ka_text text = {0};
+    bool found = ka_file_read(path, SOURCE_LIMIT_BYTES, &text, NULL) == KA_OK &&
+                 strstr(ka_text_string(&text), name);
+    ka_text_free(&text);
+    return found;
+}
+
+/* Two sources in one shim could clash over their static names, so it includes one: the first that
+ * mentions the called function. The others are compiled beside it. */
+static ka_code sort_files(build *b, ka_error *error)
+{
+    const ka_strings *files = &b->source->files;
+    ka_strings called = {0};
+    ka_line_scan(b->source->line, NULL, &called);
+    bool settled = false;
+    const char *unknown = NULL;
+    b->included = -1;
+    for (int i = 0; i < files->count && !unknown; i++) {
+        const file_kind *kind = kind_of(files->items[i]);
+        unknown = kind ? NULL : files->items[i];
+        b->any_cxx |= is_cxx(kind);
+        b->shim_is_cxx |= is_cxx(kind) && kind->header;
+        if (!kind || !is_includable(kind) || settled)
+            continue;
+        settled = files->count > 1 && called.count && mentions(files->items[i], called.items[0]);
+        b->included = settled || b->included < 0 ? i : b->included;
+    }
+    ka_strings_free(&called);
+    if (unknown)
+        return ka_fail(error, KA_INVALID,
+                       "%s: cannot tell what kind of file this is; expected .c, .cpp, .h, .S, .o, "
+                       ".a or .so",
+                       unknown);
+    for (int i = 0; i < b->source->includes.count; i++)
+        b->shim_is_cxx |= is_cxx(kind_of(b->source->includes.items[i]));
+    b->shim_is_cxx |= b->included >= 0 ? is_cxx(kind_of(files->items[b->included]))
+                                       : b->source->cc && strstr(b->source->cc, "++");
+    b->any_cxx |= b->shim_is_cxx;
+    return KA_OK;
+}
+
+static ka_code read_flags(build *b, ka_error *error)
+{
+    const char *compiler = b->source->cc ? b->source->cc : getenv(b->any_cxx ? "CXX" : "CC");
+    KA_TRY(ka_strings_add_words(&b->compiler, compiler ? compiler : "", error));
+    if (!b->compiler.count)
+        ka_strings_add(&b->compiler, b->any_cxx ? "c++" : "cc");
+    ka_strings_add(&b->cflags, "-O2");
+    KA_TRY(ka_strings_add_words(&b->cflags, b->source->cflags ? b->source->cflags : "", error));
+    KA_TRY(ka_strings_add_words(&b->libs, b->source->libs ? b->source->libs : "", error));
+    /* Messages are read as well as shown. */
+    ka_environment_with(&b->env, "LC_ALL", "C");
+    ka_shim_write(b->source, b->problem, NULL, &b->shim);
+    return b->compiler.failed || b->env.failed || b->shim.failed ? ka_fail_memory(error) : KA_OK;
+}
+
+static void add_all(ka_strings *to, const char *const *words, int count)
+{
+    for (int i = 0; i < count; i++)
+        ka_strings_add(to, words[i]);
+}
+
+static void add_list(ka_strings *to, const ka_strings *list)
+{
+    add_all(to, (const char *const *)list->items, list->count);
+}
+
+/* A name that starts with a dash or an at sign must not be taken for an option. */
+static void add_path(ka_strings *to, const char *path)
+{
+    ka_strings_printf(to, "%s%s", *path == '-' || *path == '@' ? "./" : "", path);
+}
+
+/* The cflags but those in `dropped`, which ends at NULL. */
+static void start_command(const build *b, ka_strings *command, const char *const *dropped)
+{
+    add_list(command, &b->compiler);
+    for (int i = 0; i < b->cflags.count; i++) {
+        const char *const *flag = dropped;
+        while (*flag && strcmp(*flag, b->cflags.items[i]) != 0)
+            flag++;
+        if (!*flag)
+            ka_strings_add(command, b->cflags.items[i]);
+    }
+}
+
+/* Runs and frees the command. `log` gets what it wrote to its standard output. */
+static ka_code run_step(const build *b, ka_strings *command, ka_text *log, ka_error *error)
+{
+    ka_process process = {command->items, .env = b->env.items, .timeout_s = COMPILE_TIMEOUT_S,
+                          .separate = true};
+    ka_code code = command->failed ? ka_fail_memory(error) : ka_process_run(&process, error);
+    const char *errors = ka_text_string(&process.errors);
+    if (code == KA_SYSTEM)
+        ka_error_prefix(error, "no compiler (name one with --cc)");
+    else if (code == KA_OK && process.timed_out)
+        code = ka_fail(error, KA_BUILD, "the compiler ran for more than %d s", COMPILE_TIMEOUT_S);
+    else if (code == KA_OK && (process.status || ka_build_log_has_real_for_integer(errors)))
+        code = ka_build_log_explain(b->source, b->problem, errors, b->entry.scratch, error);
+    if (log)
+        ka_text_add(log, ka_text_string(&process.output));
+    ka_process_free(&process);
+    ka_strings_free(command);
+    return code;
+}
+
+static void add_includes(const build *b, ka_strings *command)
+{
+    const ka_strings *files = &b->source->files;
+    for (int i = 0; i < files->count; i++) {
+        if (i == b->included || kind_of(files->items[i])->header) {
+            ka_strings_add(command, "-include");
+            add_path(command, files->items[i]);
+        }
+    }
+    for (int i = 0; i < b->source->includes.count; i++) {
+        const char *name = b->source->includes.items[i];
+        name += strspn(name, "<");
+        ka_strings_add(command, "-include");
+        ka_strings_printf(command, "%.*s", (int)strcspn(name, ">"), name);
+    }
+}
+
+static ka_code compile_file(build *b, const char *path, const char *language, bool is_shim,
+                            ka_error *error)
+{
+    char object[PATH_MAX], rule[PATH_MAX], name[32];
+    ka_format(name, sizeof name, "%d.o", b->objects.count);
+    KA_TRY(ka_path_join(object, b->entry.scratch, name, error));
+    KA_TRY(ka_path_join(rule, b->entry.scratch, "inputs.d", error));
+    ka_strings_add(&b->objects, object);
+
+    /* -w would also silence the errors that the shim asks for. */
+    ka_strings command = {0};
+    start_command(b, &command, (const char *const[]){"-w", NULL});
+    const char *const fixed[] = {"-fPIC",
+                                 "-fno-semantic-interposition",
+                                 "-fdiagnostics-color=never",
+                                 "-pipe",
+                                 "-MD",
+                                 "-MT",
+                                 "object",
+                                 "-MF",
+                                 rule,
+                                 "-c",
+                                 "-o",
+                                 object};
+    add_all(&command, fixed, KA_COUNT(fixed));
+    if (is_shim)
+        add_includes(b, &command);
+    add_all(&command, (const char *const[]){"-x", language}, 2);
+    add_path(&command, path);
+    KA_TRY(run_step(b, &command, NULL, error));
+
+    ka_text text = {0};
+    ka_code code = ka_file_read(rule, SOURCE_LIMIT_BYTES, &text, error);
+    ka_build_log_read_rule(ka_text_string(&text), &b->inputs);
+    ka_text_free(&text);
+    return code;
+}
+
+/* A library that is found for linking should be found for running too. */
+static void add_run_path(ka_strings *command, const char *path, bool is_file)
+{
+    char folder[PATH_MAX], absolute[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+    ka_format(folder, sizeof folder, "%.*s",
+              is_file ? (slash ? (int)(slash - path) + 1 : 0) : PATH_MAX, path);
+    if (realpath(folder[0] ? folder : ".", absolute))
+        add_all(command, (const char *const[]){"-Xlinker", "-rpath", "-Xlinker", absolute}, 4);
+}
+
+static void add_libraries(const build *b, ka_strings *command)
+{
+    for (int i = 0; i < b->source->files.count; i++) {
+        const char *path = b->source->files.items[i];
+        if (kind_of(path)->language)
+            continue;
+        add_path(command, path);
+        add_run_path(command, path, true);
+    }
+    for (int i = 0; i < b->libs.count; i++) {
+        const char *word = b->libs.items[i];
+        if (strncmp(word, "-L", 2) == 0)
+            add_run_path(command,
+                         word[2] || i + 1 == b->libs.count ? word + 2 : b->libs.items[i + 1],
+                         false);
+        else if (*word != '-' && strstr(word, ".so"))
+            add_run_path(command, word, true);
+    }
+    add_list(command, &b->libs);
+    ka_strings_add(command, "-lm");
+}
+
+static bool sanitizes(const build *b, const char *kind)
+{
+    for (int i = 0; i < b->cflags.count; i++)
+        if (strncmp(b->cflags.items[i], "-fsanitize=", 11) == 0 && strstr(b->cflags.items[i], kind))
+            return true;
+    return false;
+}
+
+static ka_code link_objects(build *b, ka_error *error)
+{
+    char built[PATH_MAX];
+    KA_TRY(ka_path_join(built, b->entry.scratch, "kernel.so", error));
+    /* At link time these flags only add code that turns on flushing in whoever loads the result. */
+    ka_strings command = {0};
+    start_command(
+        b, &command,
+        (const char *const[]){"-Ofast", "-ffast-math", "-funsafe-math-optimizations", NULL});
+    /* -Bsymbolic: the kernel's own `index` or `expf` must win over the C library's. */
+    const char *const fixed[] = {
+        "-shared", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,noexecstack", "-Wl,--trace", "-o", built};
+    add_all(&command, fixed, KA_COUNT(fixed));
+    if (!sanitizes(b, ""))
+        ka_strings_add(&command, "-Wl,-z,defs");
+    add_list(&command, &b->objects);
+    add_libraries(b, &command);
+
+    ka_text trace = {0};
+    ka_code code = run_step(b, &command, &trace, error);
+    char *rest = NULL;
+    for (char *line = trace.data ? strtok_r(trace.data, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        if (line[strlen(line) - 1] == ')' && strrchr(line, '('))
+            *strrchr(line, '(') = '\0';
+        if (access(line, R_OK) == 0 && !ka_strings_contain(&b->inputs, line))
+            ka_strings_add(&b->inputs, line);
+    }
+    ka_text_free(&trace);
+    return code == KA_OK ? ka_cache_store(&b->entry, built, &b->inputs, error) : code;
+}
+
+static ka_code build_all(build *b, ka_error *error)
+{
+    char shim[PATH_MAX];
+    KA_TRY(ka_path_join(shim, b->entry.scratch, "kassay-shim.c", error));
+    KA_TRY(ka_file_write(shim, b->shim.data, b->shim.length, error));
+    KA_TRY(compile_file(b, shim, b->shim_is_cxx ? "c++" : "c", true, error));
+    for (int i = 0; i < b->source->files.count; i++) {
+        const file_kind *kind = kind_of(b->source->files.items[i]);
+        if (i != b->included && kind->language && !kind->header)
+            KA_TRY(compile_file(b, b->source->files.items[i], kind->language, false, error));
+    }
+    return link_objects(b, error);
+}
+
+static void make_key(const build *b, char key[KA_DIGEST_SIZE])
+{
+    static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
+                                            "LIBRARY_PATH"};
+    const ka_strings *lists[] = {&b->compiler, &b->cflags, &b->libs, &b->source->files,
+                                 &b->source->includes};
+    char folder[PATH_MAX];
+    ka_digest digest;
+    ka_digest_start(&digest);
+    ka_digest_add_string(&digest, KA_VERSION);
+    ka_digest_add_string(&digest, b->shim.data);
+    ka_digest_add_string(&digest, getcwd(folder, sizeof folder) ? folder : "");
+    ka_cache_digest_program(&digest, b->compiler.items[0]);
+    for (int i = 0; i < KA_COUNT(variables); i++) {
+        const char *value = getenv(variables[i]);
+        ka_digest_add_string(&digest, value ? value : "");
+    }
+    for (int i = 0; i < KA_COUNT(lists); i++) {
+        ka_digest_add(&digest, &lists[i]->count, sizeof lists[i]->count);
+        for (int j = 0; j < lists[i]->count; j++)
+            ka_digest_add_string(&digest, lists[i]->items[j]);
+    }
+    /* -march=native means something else on each machine that shares a home folder. */
+    if (b->source->cflags && strstr(b->source->cflags, "native") &&
+        gethostname(folder, sizeof folder) == 0)
+        ka_digest_add_string(&digest, folder);
+    ka_digest_finish(&digest, key);
+}
+
+/* AddressSanitizer's runtime must be in a process before anything that uses it is loaded. */
+static ka_code preload_sanitizer(const build *b, ka_target *target, ka_error *error)
+{
+    ka_strings command = {0};
+    ka_text path = {0};
+    add_list(&command, &b->compiler);
+    ka_strings_add(&command, "-print-file-name=libasan.so");
+    ka_code code = run_step(b, &command, &path, error);
+    if (code == KA_OK && path.length) {
+        path.data[strcspn(path.data, "\n")] = '\0';
+        ka_environment_with(&target->env, "LD_PRELOAD", path.data);
+    }
+    ka_text_free(&path);
+    return code;
+}
+
+static ka_code find_or_build(build *b, ka_target *target, ka_error *error)
+{
+    char key[KA_DIGEST_SIZE];
+    KA_TRY(sort_files(b, error));
+    KA_TRY(read_flags(b, error));
+    make_key(b, key);
+    KA_TRY(ka_cache_find(&b->entry, key, error));
+    target->cached = b->entry.path[0] != '\0';
+    if (!target->cached) {
+        KA_TRY(ka_cache_begin(&b->entry, error));
+        ka_code code = build_all(b, error);
+        ka_cache_end(&b->entry);
+        KA_TRY(code);
+    }
+    ka_strings_add(&target->arguments, b->entry.path);
+    for (int i = 0; i < b->compiler.count + b->cflags.count; i++) {
+        ka_text_add(&target->toolchain, i ? " " : "");
+        ka_text_add_shell_word(&target->toolchain, i < b->compiler.count
+                                                       ? b->compiler.items[i]
+                                                       : b->cflags.items[i - b->compiler.count]);
+    }
+    return sanitizes(b, "address") ? preload_sanitizer(b, target, error) : KA_OK;
+}
+
+ka_code ka_compile(const ka_source *source, const ka_problem *problem, ka_target *target,
+                   ka_error *error)
+{
+    build b = {.source = source, .problem = problem};
+    ka_code code = find_or_build(&b, target, error);
+    ka_strings *lists[] = {&b.compiler, &b.cflags, &b.libs, &b.env, &b.objects, &b.inputs};
+    for (int i = 0; i < KA_COUNT(lists); i++)
+        ka_strings_free(lists[i]);
+    ka_text_free(&b.shim);
+    return code;
+}

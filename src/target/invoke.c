@@ -1,0 +1,90 @@
+#include "target/invoke.h"
+
+#include "base/cpu.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+typedef struct single_call {
+    ka_driver driver;
+    ka_outcome *outcome;
+    void (*set_up)(void);
+    char *saved; /* the buffers as they were before the setup, which planners overwrite */
+    bool made;
+    double wall_s, processor_s;
+} single_call;
+
+static double processor_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* Returns the bytes that all regions take, and copies them if there is somewhere to. The workspace
+ * is left out: what a setup puts there is meant for the call. */
+static size_t copy_regions(const ka_call *call, char *saved, bool restore)
+{
+    size_t total = 0;
+    for (int i = 0; i < call->tensor_count; i++) {
+        const ka_buffer *buffer = &call->buffers[i];
+        size_t bytes = buffer->data ? (size_t)buffer->region_bytes : 0;
+        if (saved && bytes)
+            memcpy(restore ? buffer->region : saved + total,
+                   restore ? saved + total : buffer->region, bytes);
+        total += bytes;
+    }
+    return total;
+}
+
+static bool next(ka_driver *driver)
+{
+    single_call *single = (single_call *)driver;
+    if (single->made)
+        return false;
+    if (single->saved) {
+        copy_regions(driver->calls, single->saved, true);
+        if (single->set_up)
+            single->set_up();
+    }
+    return single->made = true;
+}
+
+static void start(ka_driver *driver)
+{
+    single_call *single = (single_call *)driver;
+    single->outcome->mode_before = single->outcome->mode_after = ka_fp_mode_get();
+    single->processor_s = processor_s();
+    single->wall_s = ka_now_s();
+}
+
+static void stop(ka_driver *driver, double device_s)
+{
+    single_call *single = (single_call *)driver;
+    single->outcome->mode_after = ka_fp_mode_get();
+    double host_s = fmin(ka_now_s() - single->wall_s, processor_s() - single->processor_s);
+    single->outcome->busy_s = fmax(host_s, device_s);
+}
+
+void ka_invoke(ka_kernel *kernel, const ka_call *call, void (*set_up)(void), ka_outcome *outcome)
+{
+    *outcome = (ka_outcome){.fault_slot = -1};
+    single_call single = {{call, 1, next, start, stop}, outcome, set_up};
+    if (kernel->has_setup) {
+        single.saved = malloc(copy_regions(call, NULL, false) + 1);
+        if (!single.saved) {
+            outcome->ending = KA_ABORTED;
+            ka_format(outcome->message, sizeof outcome->message, "out of memory");
+            return;
+        }
+        copy_regions(call, single.saved, false);
+    }
+    uint64_t mode = ka_fp_mode_get();
+    outcome->ending = kernel->run(kernel, &single.driver);
+    ka_fp_mode_set(mode);
+    outcome->in_setup = kernel->has_setup && !single.made;
+    ka_format(outcome->message, sizeof outcome->message, "%s", single.driver.message);
+    free(single.saved);
+}

@@ -1,0 +1,29 @@
+/** One checked call of a kernel in this process. */
+#ifndef KA_TARGET_INVOKE_H
+#define KA_TARGET_INVOKE_H
+
+#include "target/kernel.h"
+
+/** How a call went. It crosses from the worker as bytes, so it holds no pointers. */
+typedef struct ka_outcome {
+    ka_ending ending;
+    bool in_setup; /**< it ended in the --setup line */
+    int code;      /**< the signal of a crash, or the status of an exit */
+
+    /** Where a crash touched memory: a slot and a byte offset from its start, or slot -1. */
+    int fault_slot;
+    int64_t fault_offset;
+    bool fault_wrote, fault_unaddressed; /**< the latter is how x86 refuses a misaligned vector */
+
+    uint64_t mode_before, mode_after; /**< the floating-point control bits */
+    double busy_s;                    /**< the lesser of the call's wall and processor time */
+    int64_t workspace_bytes;          /**< the answer, if that was the question */
+    int64_t printed_bytes;
+    char message[KA_MESSAGE_SIZE]; /**< from the kernel, or else the end of what it printed */
+} ka_outcome;
+
+/** Leaves the floating-point mode as it found it. `set_up`, unless NULL, is called once a kernel
+ * with a setup has finished that. */
+void ka_invoke(ka_kernel *kernel, const ka_call *call, void (*set_up)(void), ka_outcome *outcome);
+
+#endif

@@ -1,0 +1,81 @@
+/** The one interface behind which every kernel sits: a C call line, a registered function, a Python
+ * callable, a device launch. It lives in whichever process runs the kernel. */
+#ifndef KA_TARGET_KERNEL_H
+#define KA_TARGET_KERNEL_H
+
+#include "ops/signature.h"
+
+/** The workspace follows the tensors, as a buffer of bytes. */
+enum { KA_WORKSPACE = KA_MAX_TENSORS, KA_MAX_BUFFERS };
+
+typedef struct ka_buffer {
+    char *data; /**< NULL if absent */
+    ka_dtype dtype;
+    int rank;
+    int64_t shape[KA_MAX_AXES], strides[KA_MAX_AXES]; /**< in elements */
+    /** The data together with its canaries: what a device must copy there and back. An output that
+     * is computed in place has the same slot and region as its input. */
+    char *region;
+    int64_t region_bytes;
+    int slot;
+} ka_buffer;
+
+typedef struct ka_call {
+    int tensor_count, input_count;
+    int64_t dims[KA_MAX_DIMS];
+    double attrs[KA_MAX_ATTRS];
+    ka_buffer buffers[KA_MAX_BUFFERS];
+} ka_call;
+
+typedef enum ka_ending {
+    KA_RETURNED,
+    KA_DECLINED,  /**< the kernel says that it does not support this call */
+    KA_RAISED,    /**< it reported an error, or returned something that is not the output */
+    KA_CORRUPTED, /**< as KA_RAISED, and its process is of no further use */
+    KA_ABORTED,   /**< not the kernel's fault: the user interrupted, or the target itself failed */
+    /* Only a runner sees these. */
+    KA_CRASHED,
+    KA_HUNG,
+    KA_EXITED,
+    KA_FLOODED
+} ka_ending;
+
+enum { KA_MESSAGE_SIZE = 1024 };
+
+/** Feeds a kernel batches of calls, which differ only in their buffers' addresses. */
+typedef struct ka_driver ka_driver;
+struct ka_driver {
+    const ka_call *calls;
+    int count;
+    /** True if there is a batch to run, now in `calls` with its inputs in place. */
+    bool (*next)(ka_driver *driver);
+    /** These bracket exactly the work to be timed. `device_s` is a device's own measure of it, or
+     * negative. */
+    void (*start)(ka_driver *driver);
+    void (*stop)(ka_driver *driver, double device_s);
+    char message[KA_MESSAGE_SIZE]; /**< for the kernel to say why it did not return normally */
+};
+
+typedef struct ka_kernel ka_kernel;
+struct ka_kernel {
+    /** The loop is the kernel's because a --setup line shares a C scope with the call:
+     *
+     *     set up for calls[0]
+     *     while (next()) { upload; start(); make each call; synchronise; stop(); download; }
+     *     tear down
+     */
+    ka_ending (*run)(ka_kernel *kernel, ka_driver *driver);
+    /** For the call's sizes and attributes. NULL if it needs none. */
+    int64_t (*workspace_bytes)(ka_kernel *kernel, const ka_call *call);
+    void (*close)(ka_kernel *kernel);
+    bool has_setup;             /**< setting up may be slow, and may overwrite the buffers */
+    char note[KA_MESSAGE_SIZE]; /**< warnings from loading, one to a line */
+};
+
+/** Elements between stored rows: what a call line knows as T_stride. */
+static inline int64_t ka_buffer_row_stride(const ka_buffer *buffer)
+{
+    return buffer->rank >= 2 ? buffer->strides[buffer->rank - 2] : 0;
+}
+
+#endif

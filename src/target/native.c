@@ -1,0 +1,146 @@
+/* A call line of C or C++, built into a shared object. */
+#include "target/compile.h"
+#include "target/shim.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct native {
+    ka_kernel kernel;
+    void (*run)(ka_frame *frame);
+    int64_t (*workspace)(ka_frame *frame);
+    int64_t variant;
+} native;
+
+typedef struct session {
+    ka_frame frame;
+    ka_driver *driver;
+    int64_t strides[KA_MAX_TENSORS];
+    void **pointers;
+    int room; /* calls that `pointers` can hold */
+    bool started, exhausted;
+} session;
+
+static void describe(session *s, const ka_call *call, int64_t variant)
+{
+    for (int i = 0; i < call->tensor_count; i++)
+        s->strides[i] = ka_buffer_row_stride(&call->buffers[i]);
+    s->frame = (ka_frame){
+        .dims = call->dims, .strides = s->strides, .attrs = call->attrs, .variant = variant};
+}
+
+static bool gather_pointers(session *s)
+{
+    const ka_driver *driver = s->driver;
+    if (driver->count > s->room) {
+        free(s->pointers);
+        s->pointers = malloc((size_t)driver->count * KA_MAX_BUFFERS * sizeof *s->pointers);
+        s->room = s->pointers ? driver->count : 0;
+        s->exhausted = !s->pointers;
+    }
+    for (int call = 0; !s->exhausted && call < driver->count; call++)
+        for (int i = 0; i < KA_MAX_BUFFERS; i++)
+            s->pointers[call * KA_MAX_BUFFERS + i] = driver->calls[call].buffers[i].data;
+    s->frame.pointers = s->pointers;
+    s->frame.count = driver->count;
+    return !s->exhausted;
+}
+
+static int next_batch(ka_frame *frame)
+{
+    session *s = (session *)frame;
+    if (s->started)
+        s->driver->stop(s->driver, -1);
+    s->started = s->driver->next(s->driver) && gather_pointers(s);
+    if (s->started)
+        s->driver->start(s->driver);
+    return s->started;
+}
+
+static ka_ending run(ka_kernel *kernel, ka_driver *driver)
+{
+    native *self = (native *)kernel;
+    session s = {.driver = driver};
+    describe(&s, driver->calls, self->variant);
+    s.frame.next = next_batch;
+    if (gather_pointers(&s))
+        self->run(&s.frame);
+    /* A line may leave by `return`. */
+    if (s.started)
+        driver->stop(driver, -1);
+    free(s.pointers);
+    if (s.exhausted)
+        ka_format(driver->message, sizeof driver->message, "out of memory");
+    return s.exhausted ? KA_ABORTED : KA_RETURNED;
+}
+
+static int64_t workspace_bytes(ka_kernel *kernel, const ka_call *call)
+{
+    native *self = (native *)kernel;
+    session s = {0};
+    describe(&s, call, self->variant);
+    return self->workspace(&s.frame);
+}
+
+/* The library stays loaded: threads that the kernel started may still be running its code. */
+static void close_kernel(ka_kernel *kernel)
+{
+    free(kernel);
+}
+
+static ka_code load(char *const *arguments, ka_kernel **kernel, ka_error *error)
+{
+    void *library = dlopen(arguments[0], RTLD_NOW | RTLD_LOCAL);
+    void *entry = library ? dlsym(library, KA_SHIM_RUN) : NULL;
+    if (!entry) {
+        /* The loader's message starts with the cache's file, which means nothing to the user. */
+        const char *why = dlerror(), *own = why ? strstr(why, arguments[0]) : NULL;
+        return ka_fail(error, KA_BUILD, "cannot load the kernel: %s",
+                       own   ? own + strlen(arguments[0]) + 2
+                       : why ? why
+                             : "unknown reason");
+    }
+    native *self = calloc(1, sizeof *self);
+    if (!self)
+        return ka_fail_memory(error);
+    void *workspace = dlsym(library, KA_SHIM_WORKSPACE);
+    const char *note = dlsym(library, KA_SHIM_NOTE);
+    memcpy(&self->run, &entry, sizeof entry);
+    memcpy(&self->workspace, &workspace, sizeof workspace);
+    self->kernel = (ka_kernel){run, workspace ? workspace_bytes : NULL, close_kernel,
+                               dlsym(library, KA_SHIM_HAS_SETUP) != NULL};
+    ka_format(self->kernel.note, sizeof self->kernel.note, "%s", note ? note : "");
+    if (arguments[1])
+        ka_parse_int(arguments[1], &self->variant);
+    *kernel = &self->kernel;
+    return KA_OK;
+}
+
+static bool claims(const ka_source *source)
+{
+    (void)source;
+    return true;
+}
+
+static ka_code survey(const ka_source *source, ka_usage *usage, ka_error *error)
+{
+    if (!source->line || !source->line[strspn(source->line, " \t\n;")])
+        return ka_fail(error, KA_INVALID,
+                       "say how to call the kernel, as in --%s 'my_softmax(x, out, M, N)'",
+                       source->line_flag);
+    ka_shim_names(source, &usage->names);
+    usage->has_setup = source->setup != NULL;
+    usage->has_workspace = source->workspace != NULL;
+    return usage->names.failed ? ka_fail_memory(error) : KA_OK;
+}
+
+static ka_code build(const ka_source *source, const ka_problem *problem, ka_target *target,
+                     ka_error *error)
+{
+    KA_TRY(ka_compile(source, problem, target, error));
+    ka_strings_printf(&target->arguments, "%" PRId64, source->variant);
+    return KA_OK;
+}
+
+const ka_target_kind ka_target_native = {"native", claims, survey, build, load};

@@ -1,0 +1,34 @@
+/** Runs a target's calls: in a worker, which is replaced when it dies, or in this process. */
+#ifndef KA_TARGET_RUNNER_H
+#define KA_TARGET_RUNNER_H
+
+#include "target/child.h"
+#include "target/target.h"
+
+/** Set the first three fields and zero the rest. Several runners may share an arena. */
+typedef struct ka_runner {
+    const ka_target *target;
+    ka_arena *arena;
+    const char *program; /**< the kassay program, for a worker; NULL if this process is it */
+
+    ka_child child;
+    bool has_setup;
+    double start_s; /**< how long the last worker took to be ready */
+    char note[KA_MESSAGE_SIZE];
+} ka_runner;
+
+static inline bool ka_runner_is_isolated(const ka_runner *runner)
+{
+    return runner->target->kernel == NULL;
+}
+
+/** Starts a worker if none is running. A kernel that cannot be loaded is an error. */
+ka_code ka_runner_start(ka_runner *runner, ka_error *error);
+/** Sends a request about the arena as it is now. However the kernel ends is an outcome, not an
+ * error, except for KA_ABORTED. The timeout applies only to a worker. */
+ka_code ka_runner_ask(ka_runner *runner, ka_request_kind kind, const ka_call *call,
+                      double timeout_s, ka_outcome *outcome, ka_error *error);
+/** Ends the worker, so that the next call meets a kernel with no history. */
+void ka_runner_stop(ka_runner *runner);
+
+#endif

@@ -1,0 +1,72 @@
+/** From what the user typed to something that can run. Nothing outside this folder knows which
+ * kind of kernel it has. */
+#ifndef KA_TARGET_TARGET_H
+#define KA_TARGET_TARGET_H
+
+#include "cases/problem.h"
+#include "target/kernel.h"
+
+typedef struct ka_target_kind ka_target_kind;
+
+/** One side's kernel, as the user described it. The strings are borrowed from the settings. */
+typedef struct ka_source {
+    const ka_settings *settings;
+    const char *role;      /**< NULL for the candidate, or "reference" or "baseline" */
+    const char *line_flag; /**< the option that gave `line`, for messages */
+    const char *line;
+    const char *setup, *teardown, *workspace, *cflags, *libs, *cc; /**< NULL if not given */
+    ka_strings files, includes;
+    int64_t variant; /**< reaches the line as ka_variant, without a rebuild */
+    const ka_target_kind *kind;
+} ka_source;
+
+/** A kernel that is ready to run. */
+typedef struct ka_target {
+    ka_kernel *kernel; /**< if set, it runs in this process, and the rest is unused */
+
+    /** Otherwise, what the kind's load() needs; the worker is `kassay worker KIND ARGUMENTS`. */
+    const ka_target_kind *kind;
+    ka_strings arguments;
+    ka_strings command; /**< replaces that command, for a worker that is not kassay itself */
+    ka_strings env;     /**< empty for this process's */
+    bool copies;        /**< as in ka_usage */
+    ka_text toolchain;  /**< the compiler and its flags, for reports */
+    bool cached;        /**< nothing had to be compiled */
+} ka_target;
+
+struct ka_target_kind {
+    const char *name;
+    bool (*claims)(const ka_source *source);
+    ka_code (*survey)(const ka_source *source, ka_usage *usage, ka_error *error);
+    ka_code (*build)(const ka_source *source, const ka_problem *problem, ka_target *target,
+                     ka_error *error);
+    ka_code (*load)(char *const *arguments, ka_kernel **kernel, ka_error *error);
+};
+
+/** --call and how to build it; and the same for --reference. */
+extern const ka_option_group ka_source_options, ka_reference_options;
+
+/** `files` are the candidate's. Another role's options default to the candidate's. Free the source
+ * whatever this returns. */
+ka_code ka_source_read(ka_source *source, const ka_settings *settings, const ka_strings *files,
+                       const char *role, ka_error *error);
+/** The value of --ROLE-NAME, or failing that of --NAME. */
+const char *ka_source_setting(const ka_source *source, const char *name);
+void ka_source_free(ka_source *source);
+
+/** Adds the identifiers of a C or Python line that stand for values, and, unless `called` is NULL,
+ * those that are called. Members, strings and comments are passed over. */
+void ka_line_scan(const char *line, ka_strings *values, ka_strings *called);
+
+/** NULL if there is no such kind. */
+const ka_target_kind *ka_target_kind_find(const char *name);
+/** Free the target whatever this returns. */
+ka_code ka_target_build(const ka_source *source, const ka_problem *problem, ka_target *target,
+                        ka_error *error);
+/** Loads a built target into this process, leaving the floating-point mode as it was. */
+ka_code ka_target_load(const ka_target_kind *kind, char *const *arguments, ka_kernel **kernel,
+                       ka_error *error);
+/** Also closes the kernel. */
+void ka_target_free(ka_target *target);
+
+#endif

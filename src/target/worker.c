@@ -1,0 +1,121 @@
+#include "target/worker.h"
+
+#include "base/text.h"
+#include "target/protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* A worker process has one kernel, and its signal handler needs these. */
+static int channel = -1, arena_file = -1;
+static ka_mapping mapping;
+
+static void send_reply(const ka_reply *reply)
+{
+    while (send(channel, reply, sizeof *reply, MSG_NOSIGNAL) < 0 && errno == EINTR)
+        continue;
+}
+
+static void report_fault(int signal, siginfo_t *about, void *context)
+{
+    ka_reply reply = {KA_REPLY_DONE, .outcome = {.ending = KA_CRASHED, .code = signal}};
+    ka_outcome *outcome = &reply.outcome;
+    outcome->fault_slot = ka_mapping_locate(&mapping, about->si_addr, &outcome->fault_offset);
+    outcome->fault_unaddressed =
+        about->si_code == SI_KERNEL || (signal == SIGBUS && about->si_code == BUS_ADRALN);
+#if defined(__x86_64__)
+    outcome->fault_wrote = ((ucontext_t *)context)->uc_mcontext.gregs[REG_ERR] & 2;
+#endif
+    (void)context;
+    send_reply(&reply);
+    _exit(128 + signal);
+}
+
+/* Out of the low numbers, which a kernel may close or write to by mistake. */
+static int adopt(int file)
+{
+    int moved = fcntl(file, F_DUPFD_CLOEXEC, 100);
+    if (moved < 0)
+        return file;
+    close(file);
+    return moved;
+}
+
+bool ka_worker_begin(void)
+{
+    int type = 0;
+    socklen_t size = sizeof type;
+    if (getsockopt(KA_WORKER_SOCKET, SOL_SOCKET, SO_TYPE, &type, &size) != 0 ||
+        type != SOCK_SEQPACKET)
+        return false;
+    /* Should the judge die first, the socket is closed, and the first receive ends the worker. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    channel = adopt(KA_WORKER_SOCKET);
+    arena_file = adopt(KA_WORKER_ARENA);
+
+    static char stack[1 << 16];
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    struct sigaction action = {.sa_sigaction = report_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGBUS, &action, NULL);
+    return true;
+}
+
+static void announce_set_up(void)
+{
+    send_reply(&(ka_reply){KA_REPLY_SET_UP});
+}
+
+static void serve_call(ka_kernel *kernel, ka_request *request, ka_outcome *outcome)
+{
+    static ka_slot mapped[KA_MAX_BUFFERS];
+    ka_error error;
+    if (memcmp(mapped, request->slots, sizeof mapped) != 0) {
+        if (ka_mapping_open(&mapping, arena_file, request->slots, &error) != KA_OK) {
+            outcome->ending = KA_ABORTED;
+            ka_format(outcome->message, sizeof outcome->message, "%s", error.message);
+            return;
+        }
+        memcpy(mapped, request->slots, sizeof mapped);
+    }
+    for (int i = 0; i < KA_MAX_BUFFERS; i++) {
+        ka_buffer *buffer = &request->call.buffers[i];
+        if (!buffer->data)
+            continue;
+        char *start = mapping.starts[buffer->slot];
+        buffer->data = start + ((uintptr_t)buffer->data - request->starts[buffer->slot]);
+        buffer->region = start + ((uintptr_t)buffer->region - request->starts[buffer->slot]);
+    }
+    ka_invoke(kernel, &request->call, announce_set_up, outcome);
+}
+
+void ka_worker_serve(ka_kernel *kernel, const char *failure)
+{
+    ka_reply reply = {KA_REPLY_DONE, kernel && kernel->has_setup};
+    reply.outcome.ending = kernel ? KA_RETURNED : KA_ABORTED;
+    ka_format(kernel ? reply.note : reply.outcome.message, KA_MESSAGE_SIZE, "%s",
+              kernel ? kernel->note : failure);
+    for (ka_request request;;) {
+        fflush(stdout);
+        send_reply(&reply);
+        ssize_t received = 0;
+        while (kernel && (received = recv(channel, &request, sizeof request, 0)) < 0 &&
+               errno == EINTR)
+            continue;
+        if (received != (ssize_t)sizeof request)
+            return;
+        reply = (ka_reply){KA_REPLY_DONE};
+        if (request.kind == KA_REQUEST_CALL)
+            serve_call(kernel, &request, &reply.outcome);
+        else if (kernel->workspace_bytes)
+            reply.outcome.workspace_bytes = kernel->workspace_bytes(kernel, &request.call);
+    }
+}

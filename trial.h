@@ -1,0 +1,73 @@
+/** Runs one case, and puts it before the oracles. */
+#ifndef KA_CHECK_TRIAL_H
+#define KA_CHECK_TRIAL_H
+
+#include "check/check.h"
+#include "check/opinion.h"
+#include "check/pace.h"
+
+enum { KA_ECHOES = 16 };
+
+/** Do not copy it. */
+typedef struct ka_trial {
+    const ka_check_request *request;
+    const ka_problem *problem;
+    ka_runner *runner;
+    unsigned oracles;
+    ka_stage stage;
+    ka_judge judge;
+    ka_opinion opinion;
+    ka_pace pace;
+
+    /** The last case's inputs, and the outputs of its first call. */
+    ka_task task, spare;
+    ka_case last;
+    bool generated; /**< `task` holds the inputs of `last` */
+    bool accepted;  /**< and outputs that passed, with this tally */
+    ka_tally accepted_tally;
+    bool given;     /**< the caller put the inputs in `task`, for the next case only */
+
+    struct {
+        uint32_t seed;
+        uint64_t digest;
+    } echoes[KA_ECHOES];
+    int echo_count;
+
+    int swapped[2]; /**< a diagnosis may hand the kernel these two dimensions the wrong way round */
+    int64_t calls, printed_bytes;
+    char printed[KA_MESSAGE_SIZE];
+    double kernel_s;
+    bool reference_failed;
+} ka_trial;
+
+void ka_trial_open(ka_trial *trial, const ka_check_request *request);
+/** An error means that kassay could not judge. */
+ka_code ka_trial_run(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);
+/** Makes the next case meet a kernel with no history, where it runs in a worker. */
+void ka_trial_restart(ka_trial *trial);
+void ka_trial_close(ka_trial *trial);
+
+/* The steps of ka_trial_run(), for the kinds of case that take several. Each leaves the finding
+ * alone unless it finds something. */
+
+/** Shapes, allocates and fills `trial->task`, unless it already holds these inputs. */
+ka_code ka_trial_generate(ka_trial *trial, const ka_case *c, ka_error *error);
+/** One call on `task`, with the memory checks. The outputs stay on the stage. */
+ka_code ka_trial_call(ka_trial *trial, const ka_task *task, const ka_case *c, ka_finding *finding,
+                      ka_error *error);
+/** The same, for a stage that is already set; `call` is the stage's, or a variation on it. */
+ka_code ka_trial_invoke(ka_trial *trial, const ka_task *task, const ka_call *call, double timeout_s,
+                        ka_finding *finding, ka_error *error);
+/** Judges the outputs in `trial->task`. */
+ka_code ka_trial_judge(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);
+
+ka_code ka_trial_law(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);
+ka_code ka_trial_rounding(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);
+ka_code ka_trial_stretched(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);
+
+static inline bool ka_finding_ends_case(const ka_finding *finding)
+{
+    return finding->fault || finding->declined || finding->unjudged;
+}
+
+#endif
