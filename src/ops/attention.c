@@ -1,6 +1,7 @@
 /* A unit is a few queries of one head. Keys and values are held transposed, so that every loop
  * runs along the keys. */
 #include "ops/attention.h"
+#include "ops/laws/laws.h"
 
 #include "ops/gauge.h"
 
@@ -262,4 +263,5 @@ const ka_op ka_op_attention = {
     .reference = reference,
     .sampled = sampled,
     .flops = flops,
+    .laws = ka_attention_laws,
 };

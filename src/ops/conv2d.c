@@ -1,6 +1,7 @@
 /* A unit is a tile of filters by output pixels: the weights times the patches under those pixels.
  */
 #include "ops/conv2d.h"
+#include "ops/laws/laws.h"
 
 #include "ops/gauge.h"
 
@@ -185,4 +186,5 @@ const ka_op ka_op_conv2d = {
     .units = units,
     .reference = reference,
     .flops = flops,
+    .laws = ka_conv2d_laws,
 };

@@ -1,3 +1,4 @@
+#include "ops/laws/laws.h"
 #include "ops/logits.h"
 
 #include <math.h>
@@ -135,8 +136,8 @@ static void draft_storage_gauges(const example *e, int64_t row, ka_draft out, do
         loose[j] = out.m[j];
         out.f[j] = 1 + size * (1 + p[j] * lost);
     }
-    loose[e->target] += size;
     out.m[e->target] = 4 * size * (1 - p[e->target]);
+    loose[e->target] += out.m[e->target] + size;
 }
 
 static void gradient_reference(ka_eval *eval, int64_t unit)
@@ -196,6 +197,7 @@ const ka_op ka_op_cross_entropy = {
     CROSS_ENTROPY,
     .reference = loss_reference,
     .flops_each = 4,
+    .laws = ka_cross_entropy_laws,
 };
 
 const ka_op ka_op_cross_entropy_backward = {
@@ -205,4 +207,5 @@ const ka_op ka_op_cross_entropy_backward = {
     CROSS_ENTROPY,
     .reference = gradient_reference,
     .flops_each = 6,
+    .laws = ka_cross_entropy_backward_laws,
 };

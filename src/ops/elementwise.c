@@ -1,6 +1,7 @@
 /* The elementwise operators that have no gate. Their gauges are absolute wherever a right kernel
  * may subtract two exponentials. */
 #include "ops/activation.h"
+#include "ops/laws/laws.h"
 
 #include <math.h>
 
@@ -68,7 +69,12 @@ static void exp_reference(ka_eval *eval, int64_t unit)
 
 #define UNARY(op_name) KA_ELEMENTWISE_OP(op_name, KA_OP_ANY_FINITE), .signature = "x[N] -> out[N]"
 
-const ka_op ka_op_relu = {UNARY(relu), .summary = "max(x, 0), exactly", .flops_each = 1};
+const ka_op ka_op_relu = {
+    UNARY(relu),
+    .summary = "max(x, 0), exactly",
+    .flops_each = 1,
+    .laws = ka_symmetric_curve_laws,
+};
 
 const ka_op ka_op_leaky_relu = {
     UNARY(leaky_relu),
@@ -77,6 +83,7 @@ const ka_op ka_op_leaky_relu = {
                                 .value_count = 5},
                                {0}},
     .flops_each = 2,
+    .laws = ka_curve_laws,
 };
 
 const ka_op ka_op_elu = {
@@ -87,27 +94,22 @@ const ka_op ka_op_elu = {
             {"alpha", KA_ATTR_REAL, 1, .values = {0.5, 1.6732632, 2, 0.1}, .value_count = 4}, {0}},
     .patterns = ka_activation_patterns,
     .flops_each = 4,
+    .laws = ka_curve_laws,
 };
 
 const ka_op ka_op_sigmoid = {
-    UNARY(sigmoid),
-    .summary = "1 / (1 + exp(-x))",
-    .patterns = ka_activation_patterns,
-    .flops_each = 4,
+    UNARY(sigmoid),  .summary = "1 / (1 + exp(-x))",  .patterns = ka_activation_patterns,
+    .flops_each = 4, .laws = ka_symmetric_curve_laws,
 };
 
 const ka_op ka_op_tanh = {
-    UNARY(tanh),
-    .summary = "the hyperbolic tangent",
-    .patterns = ka_activation_patterns,
-    .flops_each = 1,
+    UNARY(tanh),     .summary = "the hyperbolic tangent", .patterns = ka_activation_patterns,
+    .flops_each = 1, .laws = ka_symmetric_curve_laws,
 };
 
 const ka_op ka_op_exp = {
-    UNARY(exp),
-    .summary = "e to the power x",
-    .patterns = ka_activation_patterns,
-    .flops_each = 1,
+    UNARY(exp),      .summary = "e to the power x", .patterns = ka_activation_patterns,
+    .flops_each = 1, .laws = ka_curve_laws,
 };
 
 enum { SECOND = 1, BINARY_OUT };
@@ -140,5 +142,13 @@ static void mul_reference(ka_eval *eval, int64_t unit)
     KA_ELEMENTWISE_OP(op_name, KA_OP_ANY_FINITE), .signature = "a[N] b[N] -> out[N]",              \
                                                   .flops_each = 1
 
-const ka_op ka_op_add = {BINARY(add), .summary = "a + b"};
-const ka_op ka_op_mul = {BINARY(mul), .summary = "a * b"};
+const ka_op ka_op_add = {
+    BINARY(add),
+    .summary = "a + b",
+    .laws = ka_curve_laws,
+};
+const ka_op ka_op_mul = {
+    BINARY(mul),
+    .summary = "a * b",
+    .laws = ka_symmetric_curve_laws,
+};

@@ -1,4 +1,5 @@
 #include "ops/fourier.h"
+#include "ops/laws/laws.h"
 
 #include <math.h>
 
@@ -117,4 +118,5 @@ const ka_op ka_op_fft = {
     .reference = reference,
     .flops = flops,
     .plain_flops = direct_flops,
+    .laws = ka_fft_laws,
 };

@@ -1,6 +1,7 @@
 /* The activations of the form x*gate(x): SiLU, both GELUs and SwiGLU, and their gradients. A gate
  * is only known to within a few u of 1, so the gauges scale with x and not with the result. */
 #include "ops/activation.h"
+#include "ops/laws/laws.h"
 
 #include <float.h>
 #include <math.h>
@@ -193,6 +194,7 @@ static void backward(ka_eval *eval, int64_t unit, const gating *form)
         .signature = "x[N] -> out[N]",                                                             \
         .patterns = ka_activation_patterns,                                                        \
         .flops_each = (cost),                                                                      \
+        .laws = ka_symmetric_curve_laws,                                                           \
     };                                                                                             \
     const ka_op ka_op_##op_name##_backward = {                                                     \
         KA_ELEMENTWISE_OP(op_name##_backward, 0),                                                  \
@@ -201,6 +203,7 @@ static void backward(ka_eval *eval, int64_t unit, const gating *form)
         .roles = {KA_ROLE_DATA, KA_ROLE_WEIGHT},                                                   \
         .patterns = ka_gradient_patterns,                                                          \
         .flops_each = 2 * (cost),                                                                  \
+        .laws = ka_symmetric_curve_laws,                                                           \
     }
 
 GATED(silu, &silu, "x*sigmoid(x)", 5);
@@ -248,6 +251,7 @@ const ka_op ka_op_swiglu = {
     .signature = "a[N] b[N] -> out[N]",
     .patterns = ka_activation_patterns,
     .flops_each = 6,
+    .laws = ka_symmetric_curve_laws,
 };
 
 const ka_op ka_op_swiglu_backward = {
@@ -257,4 +261,5 @@ const ka_op ka_op_swiglu_backward = {
     .roles = {KA_ROLE_DATA, KA_ROLE_DATA, KA_ROLE_WEIGHT},
     .patterns = ka_gradient_patterns,
     .flops_each = 13,
+    .laws = ka_symmetric_curve_laws,
 };

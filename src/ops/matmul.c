@@ -1,4 +1,5 @@
 #include "ops/gauge.h"
+#include "ops/laws/laws.h"
 #include "ops/product.h"
 
 #include <math.h>
@@ -216,4 +217,5 @@ const ka_op ka_op_matmul = {
     .reference = reference,
     .sampled = sampled,
     .flops = ka_product_flops,
+    .laws = ka_matmul_laws,
 };

@@ -1,3 +1,4 @@
+#include "ops/laws/laws.h"
 #include "ops/normal.h"
 
 #include <math.h>
@@ -64,6 +65,7 @@ const ka_op ka_op_l2norm = {
     .long_dim = "M",
     .reference = l2norm_reference,
     .flops_each = 3,
+    .laws = ka_l2norm_laws,
 };
 
 const ka_op ka_op_rmsnorm = {
@@ -76,6 +78,7 @@ const ka_op ka_op_rmsnorm = {
     .long_dim = "M",
     .reference = rmsnorm_reference,
     .flops_each = 4,
+    .laws = ka_weighted_norm_laws,
 };
 
 const ka_op ka_op_layernorm = {
@@ -88,4 +91,5 @@ const ka_op ka_op_layernorm = {
     .long_dim = "M",
     .reference = layernorm_reference,
     .flops_each = 7,
+    .laws = ka_weighted_norm_laws,
 };

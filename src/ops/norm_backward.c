@@ -1,6 +1,7 @@
 /* The gradients of rmsnorm and layernorm. The first two units sum those of the weight and the bias
  * down all the rows; each later unit is a block of grad_x. */
 #include "ops/gauge.h"
+#include "ops/laws/laws.h"
 #include "ops/normal.h"
 
 #include <math.h>
@@ -156,6 +157,7 @@ const ka_op ka_op_rmsnorm_backward = {
     .units = units,
     .reference = reference,
     .flops_each = 11,
+    .laws = ka_norm_backward_laws,
 };
 
 const ka_op ka_op_layernorm_backward = {
@@ -169,4 +171,5 @@ const ka_op ka_op_layernorm_backward = {
     .units = units,
     .reference = reference,
     .flops_each = 16,
+    .laws = ka_norm_backward_laws,
 };

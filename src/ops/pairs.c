@@ -1,5 +1,6 @@
 /* Cancelling pairs. Each k has a slot, (multiplier*k + shift) mod K. The first few slots are free
  * and hold values from {-2, -1, 1, 2}. The rest go in twos, whose products are +1 and -1. */
+#include "ops/coprime.h"
 #include "ops/product.h"
 
 enum { A, B, SHUFFLE = 1000 };
@@ -8,20 +9,13 @@ typedef struct shuffle {
     int64_t depth, multiplier, shift, free_count;
 } shuffle;
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static shuffle shuffle_of(int64_t depth, uint64_t key)
 {
     ka_random random = {ka_key(key, SHUFFLE)};
     /* Seven or eight free terms keep the outputs within +-32, and the reference cheap. */
     shuffle s = {.depth = depth, .free_count = ka_min(depth, 8 - depth % 2)};
     s.shift = ka_random_int(&random, 0, depth - 1);
-    s.multiplier = ka_random_int(&random, 1, ka_min(depth, 1 << 20));
-    while (common_divisor(s.multiplier, depth) != 1)
-        s.multiplier--;
+    s.multiplier = ka_coprime_below(ka_random_int(&random, 1, ka_min(depth, 1 << 20)), depth);
     return s;
 }
 

@@ -1,4 +1,5 @@
 #include "ops/qmatmul.h"
+#include "ops/laws/laws.h"
 
 #include <math.h>
 
@@ -96,6 +97,7 @@ const ka_op ka_op_qmatmul = {
     .roles = {[KA_Q_A_SCALE] = KA_ROLE_SCALE, [KA_Q_B_SCALE] = KA_ROLE_SCALE},
     INT8_PRODUCT,
     .explain = ka_qmatmul_explain,
+    .laws = ka_qmatmul_laws,
 };
 
 const ka_op ka_op_qmatmul_acc = {
@@ -103,4 +105,5 @@ const ka_op ka_op_qmatmul_acc = {
     .summary = "the raw accumulator, exactly",
     .signature = "a:i8[B,M,K] b:i8[B,K,N] -> out:i32[B,M,N]",
     INT8_PRODUCT,
+    .laws = ka_qmatmul_acc_laws,
 };

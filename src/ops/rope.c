@@ -1,4 +1,5 @@
 #include "ops/eval.h"
+#include "ops/laws/laws.h"
 
 #include <math.h>
 
@@ -62,4 +63,5 @@ const ka_op ka_op_rope = {
     .finish = fill_tables,
     .reference = reference,
     .flops_each = 3,
+    .laws = ka_rope_laws,
 };

@@ -1,5 +1,6 @@
 /* max, argmax and transpose: operators that pick or move values, and so are exact. */
 #include "ops/eval.h"
+#include "ops/laws/laws.h"
 
 #include <math.h>
 
@@ -65,11 +66,12 @@ const ka_op ka_op_max = {
     .summary = "of each row, exactly",
     .signature = "x[M,N] -> out[M]",
     .patterns = peak_patterns,
-    .traits = KA_OP_TIES | KA_OP_LOGITS,
+    .traits = KA_OP_TIES | KA_OP_LOGITS | KA_OP_ANY_FINITE,
     .long_dim = "M",
     .derive = has_columns,
     .reference = max_reference,
     .flops_each = 1,
+    .laws = ka_max_laws,
 };
 
 const ka_op ka_op_argmax = {
@@ -77,11 +79,12 @@ const ka_op ka_op_argmax = {
     .summary = "the position of each row's maximum; the first of equal ones",
     .signature = "x[M,N] -> out:i64[M]",
     .patterns = peak_patterns,
-    .traits = KA_OP_TIES | KA_OP_LOGITS,
+    .traits = KA_OP_TIES | KA_OP_LOGITS | KA_OP_ANY_FINITE,
     .long_dim = "M",
     .derive = has_columns,
     .reference = argmax_reference,
     .flops_each = 1,
+    .laws = ka_argmax_laws,
 };
 
 enum { PIECE = 2048 };
@@ -115,4 +118,5 @@ const ka_op ka_op_transpose = {
     .long_dim = "M",
     .units = transpose_units,
     .reference = transpose_reference,
+    .laws = ka_transpose_laws,
 };

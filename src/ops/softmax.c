@@ -1,3 +1,4 @@
+#include "ops/laws/laws.h"
 #include "ops/logits.h"
 
 #include <math.h>
@@ -58,6 +59,7 @@ const ka_op ka_op_softmax = {
     .long_dim = "M",
     .reference = softmax_reference,
     .flops_each = 5,
+    .laws = ka_softmax_laws,
 };
 
 typedef struct log_row {
@@ -104,4 +106,5 @@ const ka_op ka_op_log_softmax = {
     .long_dim = "M",
     .reference = log_softmax_reference,
     .flops_each = 5,
+    .laws = ka_softmax_laws,
 };

@@ -1,4 +1,5 @@
 #include "ops/gauge.h"
+#include "ops/laws/laws.h"
 
 #include <math.h>
 
@@ -60,4 +61,5 @@ const ka_op ka_op_softmax_backward = {
     .finish = make_probabilities,
     .reference = reference,
     .flops_each = 4,
+    .laws = ka_softmax_backward_laws,
 };

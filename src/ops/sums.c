@@ -1,5 +1,6 @@
 /* sum, dot and cumsum. */
 #include "ops/gauge.h"
+#include "ops/laws/laws.h"
 
 #include <math.h>
 
@@ -103,6 +104,7 @@ const ka_op ka_op_sum = {
     .long_dim = "M",
     .reference = sum_reference,
     .flops_each = 1,
+    .laws = ka_sum_laws,
 };
 
 const ka_op ka_op_dot = {
@@ -114,6 +116,7 @@ const ka_op ka_op_dot = {
     .long_dim = "N",
     .reference = dot_reference,
     .flops_each = 2,
+    .laws = ka_dot_laws,
 };
 
 const ka_op ka_op_cumsum = {
@@ -125,4 +128,5 @@ const ka_op ka_op_cumsum = {
     .long_dim = "M",
     .reference = cumsum_reference,
     .flops_each = 1,
+    .laws = ka_cumsum_laws,
 };

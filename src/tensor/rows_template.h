@@ -109,30 +109,46 @@ static inline double lane_max(vector v)
     return most;
 }
 
+/* One plain loop for each type, which the compiler vectorises. */
+#define WIDEN(name, type, convert)                                                                 \
+    if (dtype == (name))                                                                           \
+        for (type element; i < n; i++) {                                                           \
+            memcpy(&element, (const char *)from + i * sizeof element, sizeof element);             \
+            to[i] = convert(element);                                                              \
+        }
+
 static void load(ka_dtype dtype, const void *from, double *to, int64_t n)
 {
-    const loose_float *singles = from;
-    const loose_half *halves = from;
     int64_t i = 0;
     if (dtype == KA_F64 && n) {
         memcpy(to, from, (size_t)n * sizeof *to);
         return;
     }
-    if (dtype == KA_F32)
-        for (; i < n; i++)
-            to[i] = singles[i];
-    if (dtype == KA_BF16)
-        for (; i < n; i++)
-            to[i] = ka_bf16_to_f32(halves[i]);
-    if (dtype == KA_I8)
-        for (; i < n; i++)
-            to[i] = ((const int8_t *)from)[i];
+    WIDEN(KA_F32, float, (double))
+    WIDEN(KA_BF16, uint16_t, ka_bf16_to_f32)
+    WIDEN(KA_I8, int8_t, (double))
+    WIDEN(KA_I16, int16_t, (double))
+    WIDEN(KA_I32, int32_t, (double))
+    WIDEN(KA_I64, int64_t, (double))
+    WIDEN(KA_U8, uint8_t, (double))
+    WIDEN(KA_U16, uint16_t, (double))
+    WIDEN(KA_U32, uint32_t, (double))
+    WIDEN(KA_U64, uint64_t, (double))
+    WIDEN(KA_BOOL, uint8_t, !!)
 #ifdef __F16C__
     for (; dtype == KA_F16 && i + 4 <= n; i += 4)
-        _mm256_storeu_pd(to + i, _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64(halves + i))));
+        _mm256_storeu_pd(to + i,
+                         _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64((const char *)from + 2 * i))));
 #endif
     for (; i < n; i++)
         to[i] = ka_element_load(dtype, from, i);
+}
+
+/* Adding 1.5*2^52 rounds to an integer with no library call. */
+static inline int8_t nearest_byte(double value)
+{
+    double held = value > 127 ? 127 : value > -128 ? value : -128;
+    return (int8_t)(held + 0x1.8p52 - 0x1.8p52);
 }
 
 static void store(ka_dtype dtype, const double *from, void *to, int64_t n)
@@ -150,6 +166,9 @@ static void store(ka_dtype dtype, const double *from, void *to, int64_t n)
     if (dtype == KA_BF16)
         for (; i < n; i++)
             halves[i] = ka_bf16_from_f32((float)from[i]);
+    if (dtype == KA_I8)
+        for (; i < n; i++)
+            ((int8_t *)to)[i] = nearest_byte(from[i]);
 #ifdef __F16C__
     for (; dtype == KA_F16 && i + 4 <= n; i += 4) {
         __m128i four = _mm_cvtps_ph(_mm256_cvtpd_ps(_mm256_loadu_pd(from + i)), 0);

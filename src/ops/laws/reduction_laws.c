@@ -1,0 +1,190 @@
+/* The laws of sum, dot, cumsum, max, argmax and transpose. */
+#include "ops/laws/lab.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+enum { X, OUT };
+
+static bool has_two_inputs(const ka_task *task)
+{
+    return task->signature->input_count == 2;
+}
+
+static double term_at(const ka_task *task, int64_t i)
+{
+    double factor = has_two_inputs(task) ? ka_tensor_get(&task->tensors[1], i) : 1;
+    return factor * ka_tensor_get(&task->tensors[X], i);
+}
+
+/* The inputs are such that no addition rounds: integers, or a single term among zeros. */
+static void expect_plain_sums(ka_lab *lab, bool integers, const char *when)
+{
+    ka_task *task = lab->task;
+    const ka_tensor *out = ka_lab_output(task);
+    int64_t n = ka_tensor_columns(&task->tensors[X]);
+    bool running = out->rank == 2, exact = integers && lab->arithmetic->declared == 0;
+    if (n > 1 << 22 || !ka_lab_run(lab, task))
+        return;
+    double sum = 0, magnitude = 0;
+    for (int64_t i = 0, next = 0; i < out->count; i++) {
+        if (!running || next % n == 0)
+            sum = magnitude = 0;
+        for (int64_t end = next + (running ? 1 : n); next < end; next++) {
+            sum += term_at(task, next);
+            magnitude += fabs(term_at(task, next));
+        }
+        ka_leeway leeway = {fabs(sum), magnitude, integers ? (double)n : 0};
+        if (!ka_lab_expect(lab, task, task->signature->input_count, i,
+                           exact ? ka_element_round(out->dtype, sum) : sum,
+                           exact ? 0 : ka_lab_tolerance(lab, leeway), when))
+            return;
+    }
+}
+
+static void exact_integers(ka_lab *lab)
+{
+    for (int i = 0; i < lab->task->signature->input_count; i++)
+        ka_lab_scatter_integers(lab, &lab->task->tensors[i]);
+    expect_plain_sums(lab, true, "with small integers");
+}
+
+static void counts_ones(ka_lab *lab)
+{
+    for (int i = 0; i < lab->task->signature->input_count; i++)
+        ka_lab_fill(&lab->task->tensors[i], 1);
+    expect_plain_sums(lab, true, "with every input 1");
+}
+
+static void single_term(ka_lab *lab)
+{
+    ka_tensor *x = &lab->task->tensors[X];
+    int64_t n = ka_tensor_columns(x);
+    for (int64_t start = 0; start < x->count; start += n) {
+        int64_t kept = ka_random_int(&lab->random, 0, n - 1);
+        for (int64_t j = 0; j < n; j++)
+            if (j != kept)
+                ka_tensor_set(x, start + j, 0);
+    }
+    expect_plain_sums(lab, false, "with one term among zeros");
+}
+
+static ka_leeway sum_leeway(ka_lab *lab)
+{
+    const ka_task *task = lab->task;
+    double n = (double)ka_tensor_columns(&task->tensors[X]);
+    double factor = has_two_inputs(task) ? ka_lab_largest(&task->tensors[1]) : 1;
+    return (ka_leeway){.sum = n * factor * ka_lab_largest(&task->tensors[X]), .terms = n};
+}
+
+KA_RELATION(permute_terms, permute, "N", sum_leeway)
+KA_RELATION(permute_rows, permute, "M", sum_leeway)
+KA_RELATION(row_alone, alone, "M", sum_leeway)
+
+/* clang-format off */
+#define SUM_LAWS                                                                                   \
+    {"exact_integers", "small integers give the exact result", NULL, exact_integers},              \
+    {"counts_ones", "ones give the number of terms", NULL, counts_ones},                           \
+    {"single_term", "one term among zeros comes through unchanged", NULL, single_term}
+#define PERMUTE_TERMS {"permute_terms", "permuting the terms changes nothing", NULL, permute_terms}
+/* clang-format on */
+
+const ka_law ka_sum_laws[] = {SUM_LAWS, PERMUTE_TERMS, KA_ROW_LAWS};
+const ka_law ka_dot_laws[] = {SUM_LAWS, PERMUTE_TERMS, {0}};
+const ka_law ka_cumsum_laws[] = {SUM_LAWS, KA_ROW_LAWS};
+
+/* The result's value, whether it is given as such or by its position. */
+static bool winner_holds(ka_lab *lab, int64_t row)
+{
+    const ka_tensor *x = &lab->task->tensors[X], *out = &lab->task->tensors[OUT];
+    int64_t n = ka_tensor_columns(x), first_equal = -1;
+    double result = ka_tensor_get(out, row), winner = result;
+    bool position = !ka_dtype_is_real(out->dtype);
+    if (position)
+        winner =
+            result >= 0 && result < (double)n ? ka_tensor_get(x, row * n + (int64_t)result) : NAN;
+    const char *fault = "is not in its row";
+    for (int64_t j = n - 1; j >= 0; j--) {
+        double value =
+            ka_element_round(position ? x->dtype : out->dtype, ka_tensor_get(x, row * n + j));
+        if (value > winner) {
+            ka_format(lab->violation, sizeof lab->violation,
+                      "out[%" PRId64 "] is %.9g, but x[%" PRId64 ",%" PRId64 "], %.9g, is larger",
+                      row, result, row, j, value);
+            return false;
+        }
+        first_equal = value == winner ? j : first_equal;
+    }
+    if (first_equal >= 0 && (!position || (double)first_equal == result))
+        return true;
+    fault = first_equal >= 0 ? "is not the first of its equals" : fault;
+    ka_format(lab->violation, sizeof lab->violation, "out[%" PRId64 "], %.9g, %s", row, result,
+              fault);
+    return false;
+}
+
+static void nothing_larger(ka_lab *lab)
+{
+    bool holds = ka_lab_run(lab, lab->task);
+    for (int64_t row = 0; holds && row < lab->task->tensors[OUT].count; row++)
+        holds = winner_holds(lab, row);
+}
+
+/* clang-format off */
+#define PEAK_LAWS                                                                                  \
+    {"nothing_larger", "the result is in its row, and nothing there is larger", "mixed",           \
+     nothing_larger},                                                                              \
+    {"late_peak", "a peak near the end of a row is found", "late_peak", nothing_larger}
+/* clang-format on */
+
+const ka_law ka_max_laws[] = {PEAK_LAWS, PERMUTE_TERMS, KA_ROW_LAWS};
+
+const ka_law ka_argmax_laws[] = {
+    PEAK_LAWS,
+    {"first_of_equals", "of equal maxima, the first is chosen", "ties", nothing_larger},
+    KA_ROW_LAWS,
+};
+
+/* Labels repeat after a prime that every type can count to. */
+static void labels_cross_over(ka_lab *lab)
+{
+    enum { LABELS = 251 };
+    ka_task *task = lab->task;
+    int64_t rows = task->dims[0], columns = task->dims[1], count = task->tensors[X].count;
+    for (int by_row = 0; by_row < 2; by_row++) {
+        for (int64_t i = 0; i < count; i++)
+            ka_tensor_set(&task->tensors[X], i,
+                          (double)(1 + (by_row ? i / columns : i % columns) % LABELS));
+        if (!ka_lab_run(lab, task))
+            return;
+        for (int64_t i = 0; i < count; i++)
+            if (!ka_lab_expect(
+                    lab, task, OUT, i, (double)(1 + (by_row ? i % rows : i / rows) % LABELS), 0,
+                    by_row ? "with the rows of x numbered" : "with the columns of x numbered"))
+                return;
+    }
+}
+
+static void twice_is_nothing(ka_lab *lab)
+{
+    ka_task *task = lab->task, *back = ka_lab_fork(lab);
+    if (!back || task->tensors[X].dtype != task->tensors[OUT].dtype || !ka_lab_run(lab, task))
+        return;
+    back->dims[0] = task->dims[1];
+    back->dims[1] = task->dims[0];
+    if (!ka_task_shape(back))
+        return;
+    memcpy(back->tensors[X].data, task->tensors[OUT].data, ka_tensor_bytes(&back->tensors[X]));
+    bool holds = ka_lab_run(lab, back);
+    for (int64_t i = 0; holds && i < task->tensors[X].count; i++)
+        holds = ka_lab_expect(lab, back, OUT, i, ka_tensor_get(&task->tensors[X], i), 0,
+                              "after transposing twice");
+}
+
+const ka_law ka_transpose_laws[] = {
+    {"labels_cross_over", "numbered rows become numbered columns, and columns rows", NULL,
+     labels_cross_over},
+    {"twice_is_nothing", "transposing twice gives back the input", NULL, twice_is_nothing},
+    KA_ROW_LAWS,
+};
