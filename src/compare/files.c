@@ -277,6 +277,9 @@ static void add_notes(const plan *work)
                               "comma",
                               file->path);
     }
+    ka_slice first = result->files[0].header, second = result->files[1].header;
+    if (first.start && second.start && !ka_same_cells(first, second))
+        ka_strings_add(&result->notes, "the headers differ; columns are compared by position");
     if (work->shape.rank >= 0 && !shapeless)
         ka_strings_add(&result->notes, "--shape was not used: both files give their own");
 }

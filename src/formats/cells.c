@@ -47,20 +47,34 @@ static const char *past_filler(const char *at, const char *end)
     return at;
 }
 
+bool ka_line_is_filled(ka_slice line)
+{
+    const char *at = past_filler(line.start, line.end), *stop = at;
+    if (at == line.end || *at != '#')
+        return at < line.end;
+    while (stop < line.end && !is_filler(*stop) && !blank_length(stop, line.end, ' '))
+        stop++;
+    return ka_numeral_resembles(at, stop);
+}
+
 bool ka_text_lines_next_filled(ka_text_lines *lines)
 {
-    while (ka_text_lines_next(lines)) {
-        const char *end = lines->line.end, *at = past_filler(lines->line.start, end), *stop = at;
-        if (at == end)
-            continue;
-        if (*at != '#')
+    while (ka_text_lines_next(lines))
+        if (ka_line_is_filled(lines->line))
             return true;
-        while (stop < end && !is_filler(*stop) && !blank_length(stop, end, ' '))
-            stop++;
-        if (ka_numeral_resembles(at, stop))
-            return true;
-    }
     return false;
+}
+
+bool ka_same_cells(ka_slice a, ka_slice b)
+{
+    ka_cells first = {a, ka_line_delimiter(a)}, second = {b, ka_line_delimiter(b)};
+    while (ka_cells_next(&first)) {
+        ptrdiff_t length = first.cell.end - first.cell.start;
+        if (!ka_cells_next(&second) || second.cell.end - second.cell.start != length ||
+            memcmp(first.cell.start, second.cell.start, length) != 0)
+            return false;
+    }
+    return !ka_cells_next(&second);
 }
 
 char ka_line_delimiter(ka_slice line)

@@ -16,7 +16,8 @@ typedef struct ka_text_lines {
 
 /** Takes any of the three line endings. False at the end. */
 bool ka_text_lines_next(ka_text_lines *lines);
-/** The same, passing over comments and lines that hold only delimiters. */
+/** False for a comment, and for a line of nothing but delimiters and space. */
+bool ka_line_is_filled(ka_slice line);
 bool ka_text_lines_next_filled(ka_text_lines *lines);
 
 /** What the line's cells seem to be separated by; ' ' stands for any run of white space. */
@@ -33,5 +34,8 @@ typedef struct ka_cells {
 
 /** False at the end. Empty cells at the end of the line do not count. */
 bool ka_cells_next(ka_cells *cells);
+
+/** Whether two lines hold the same cells, however they are delimited. */
+bool ka_same_cells(ka_slice a, ka_slice b);
 
 #endif

@@ -50,6 +50,14 @@ ka_token ka_json_next(ka_json_reader *reader);
 /** If the latest token opened an array or object, reads to its end. False after an error. */
 bool ka_json_skip(ka_json_reader *reader);
 
+/** The same, without looking, where the caller already knows that the array or object is valid and
+ * that its text, with both brackets, has `length` bytes. */
+static inline void ka_json_skip_known(ka_json_reader *reader, size_t length)
+{
+    reader->at = reader->text + length - 1;
+    ka_json_next(reader);
+}
+
 /** The nearest double to the latest number; an infinity if it is too large. */
 double ka_json_real(const ka_json_reader *reader);
 /** Adds the value of the latest string or key, which may hold NULs. A lone surrogate is encoded as

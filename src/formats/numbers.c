@@ -51,8 +51,9 @@ bool ka_numbers_add_integer(ka_numbers *numbers, const char *text, size_t length
 
 ka_code ka_numbers_finish(ka_numbers *numbers, ka_saved_tensor *tensor, ka_error *error)
 {
-    tensor->storage.owned = numbers->slots;
-    tensor->array.data = ka_text_string(&numbers->slots);
+    tensor->storage =
+        (ka_input){ka_text_string(&numbers->slots), numbers->slots.length, .owned = numbers->slots};
+    tensor->array.data = tensor->storage.data;
     tensor->array.dtype = current_dtype(numbers);
     numbers->slots = (ka_text){0};
     if (tensor->storage.owned.failed)

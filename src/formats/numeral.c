@@ -172,5 +172,7 @@ bool ka_numeral_resembles(const char *text, const char *end)
     text += text < end && *text && strchr("(['$", *text);
     take_sign(&text, end);
     text += text < end && (*text == '.' || *text == ',');
-    return text < end && ka_is_digit(*text);
+    bool full_width =
+        end - text >= 3 && prefix_length(text, end, "\xef\xbc") && (uint8_t)text[2] - 0x90U < 10;
+    return full_width || (text < end && ka_is_digit(*text));
 }

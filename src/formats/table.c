@@ -22,6 +22,7 @@ typedef struct table {
     int64_t margin; /* empty cells before each row */
     bool has_index; /* the first cell of each row is its number */
     int64_t first_line, first_index, rows, columns;
+    int64_t inner_gap; /* the first line of empty cells between two rows */
     ka_numbers numbers;
     char mark; /* the decimal mark seen so far */
     bool mark_is_sure, could_be_one_column;
@@ -43,22 +44,20 @@ KA_PRINTF(3) static void complain(const table *in, place at, const char *format,
 
 #define refuse(in, at, ...) (complain((in), (at), __VA_ARGS__), KA_INVALID)
 
-/* What a line holds, going by its own delimiter. */
+/* What a line holds. */
 typedef struct survey {
     char delimiter;
+    ka_slice text;
     int64_t margin, cells; /* empty cells at the start, and all the others */
-    int64_t numbers, lookalikes;
+    int64_t numbers, reals, lookalikes;
     bool counts_from_zero; /* 0, 1, 2 and so on: the column names that pandas makes up */
     place odd;             /* the first cell that is no number */
 } survey;
 
-static survey survey_line(const table *in, const ka_text_lines *lines)
+static survey survey_with(char delimiter, const ka_text_lines *lines)
 {
-    survey seen = {ka_line_delimiter(lines->line), .counts_from_zero = true};
-    ka_cells cells = {lines->line, seen.delimiter};
-    if (seen.delimiter == ',' && in->options->decimal_mark == ',' &&
-        !memchr(lines->line.start, '"', lines->line.end - lines->line.start))
-        cells.delimiter = seen.delimiter = ' ';
+    survey seen = {delimiter, lines->line, .counts_from_zero = true};
+    ka_cells cells = {lines->line, delimiter};
     while (ka_cells_next(&cells)) {
         ka_slice cell = cells.cell;
         if (cell.start == cell.end && !seen.cells) {
@@ -74,6 +73,7 @@ static survey survey_line(const table *in, const ka_text_lines *lines)
                 memcmp(number, cell.start, cell.end - cell.start) == 0;
         seen.cells++;
         seen.numbers += numeral.kind != KA_NUMERAL_NONE;
+        seen.reals += numeral.kind == KA_NUMERAL_REAL && numeral.mark;
         seen.lookalikes += !numeral.kind && ka_numeral_resembles(cell.start, cell.end);
         if (!numeral.kind && !seen.odd.line)
             seen.odd = (place){lines->number, cells.number, cell};
@@ -81,22 +81,30 @@ static survey survey_line(const table *in, const ka_text_lines *lines)
     return seen;
 }
 
-/* A heading that is like a row may be a damaged row, and dropping one would be a misreading. */
-static bool may_be_a_row(const survey *line, int64_t columns)
+static survey survey_line(const table *in, const ka_text_lines *lines)
 {
-    int64_t numeric = line->numbers + line->lookalikes;
-    return line->cells == columns ? numeric > 0 : 2 * line->numbers > line->cells;
+    ka_slice line = lines->line;
+    char delimiter = ka_line_delimiter(line);
+    bool commas_are_decimal =
+        in->options->decimal_mark == ',' && !memchr(line.start, '"', line.end - line.start);
+    return survey_with(delimiter == ',' && commas_are_decimal ? ' ' : delimiter, lines);
 }
 
-static ka_code refuse_heading(const table *in, const survey *line)
+/* A heading that is like a row may be a damaged row, and dropping one would be a misreading. */
+static ka_code check_heading(const table *in, const ka_text_lines *heading, const survey *row)
 {
-    if (line->odd.cell.start == line->odd.cell.end)
-        return refuse(in, line->odd, "is empty, where a number is needed");
-    return refuse(
-        in, line->odd,
-        "is not a number, and it is ambiguous whether its line is data or a header; if it "
-        "is a header, pass --skip-rows %" PRId64,
-        line->odd.line);
+    survey alone = survey_line(in, heading), as_row = survey_with(row->delimiter, heading);
+    bool fits = as_row.cells == row->cells && as_row.numbers + as_row.lookalikes > 0;
+    bool mostly_numbers = alone.numbers + alone.reals > alone.cells - alone.numbers;
+    place odd = fits && as_row.odd.line ? as_row.odd : alone.odd;
+    if (!alone.odd.line || !(fits || mostly_numbers))
+        return KA_OK;
+    if (odd.cell.start == odd.cell.end)
+        return refuse(in, odd, "is empty, where a number is needed");
+    return refuse(in, odd,
+                  "is not a number, and it is ambiguous whether its line is data or a header; if "
+                  "it is a header, pass --skip-rows %" PRId64,
+                  odd.line);
 }
 
 /* pandas and R leave the cell above the row numbers empty. */
@@ -116,7 +124,7 @@ static ka_code find_first_row(table *in, survey *row, survey *above)
         if (count == MAX_HEADING_LINES || !ka_text_lines_next_filled(&in->lines))
             return suspect.odd.line
                        ? refuse(in, suspect.odd, "is not a number")
-                       : ka_fail(in->error, KA_INVALID, "lines 1 to %" PRId64 " hold no numbers",
+                       : ka_fail(in->error, KA_INVALID, "no numbers are found by line %" PRId64,
                                  ka_max(in->lines.number, 1));
         *row = survey_line(in, &in->lines);
         if (row->odd.line) {
@@ -130,11 +138,8 @@ static ka_code find_first_row(table *in, survey *row, survey *above)
         if (!heads_an_index(row, &below))
             break;
     }
-    while (ka_text_lines_next_filled(&headings) && headings.number < in->lines.number) {
-        survey heading = survey_line(in, &headings);
-        if (heading.odd.line && may_be_a_row(&heading, row->cells))
-            return refuse_heading(in, &heading);
-    }
+    while (ka_text_lines_next_filled(&headings) && headings.number < in->lines.number)
+        KA_TRY(check_heading(in, &headings, row));
     return KA_OK;
 }
 
@@ -225,6 +230,25 @@ static ka_code read_row(table *in)
         in->could_be_one_column ? "; for decimal commas, pass --decimal comma" : "");
 }
 
+static ka_code read_rows(table *in)
+{
+    int64_t gap = 0;
+    do {
+        ka_slice line = in->lines.line;
+        if (ka_line_is_filled(line)) {
+            in->inner_gap = in->inner_gap ? in->inner_gap : gap;
+            KA_TRY(read_row(in));
+        } else if (in->columns == 1 && line.end - line.start == 2 && *line.start == '"') {
+            /* This is how CSV tells a missing value from a blank line. */
+            return refuse(in, ((place){in->lines.number, 1, line}), "is a missing value");
+        } else if (!gap && memchr(line.start, in->delimiter, line.end - line.start) &&
+                   in->delimiter != ' ' && *line.start != '#') {
+            gap = in->lines.number;
+        }
+    } while (ka_text_lines_next(&in->lines));
+    return KA_OK;
+}
+
 static void add_notes(const table *in, const survey *row, const survey *above, ka_tensor_file *file)
 {
     if (above->cells)
@@ -232,6 +256,9 @@ static void add_notes(const table *in, const survey *row, const survey *above, k
                           in->first_line);
     if (in->has_index)
         ka_strings_add(&file->notes, "took the first column as row numbers");
+    if (in->inner_gap)
+        ka_strings_printf(&file->notes, "passed over rows of empty cells, first at line %" PRId64,
+                          in->inner_gap);
     if (in->mark == ',')
         ka_strings_add(&file->notes, "read decimal commas");
     if (!above->cells && row->counts_from_zero && in->numbers.any_real && in->columns > 1)
@@ -252,9 +279,7 @@ static ka_code read_table(table *in, ka_tensor_file *file)
     in->columns = row.cells - in->has_index;
     in->could_be_one_column = row.delimiter == ',' && row.cells == 2 && !row.margin &&
                               above.cells + above.margin < 2 && !in->options->decimal_mark;
-    do
-        KA_TRY(read_row(in));
-    while (ka_text_lines_next_filled(&in->lines));
+    KA_TRY(read_rows(in));
 
     if (in->mark == ',' && !in->mark_is_sure)
         return refuse(in, in->first_mark,
@@ -263,6 +288,7 @@ static ka_code read_table(table *in, ka_tensor_file *file)
     if (ka_numbers_lose_digits(&in->numbers))
         return refuse(in, in->too_wide, "overflows: " KA_TOO_WIDE);
     add_notes(in, &row, &above, file);
+    file->header = above.cells == in->columns ? above.text : (ka_slice){0};
     file->doubtful_line = in->could_be_one_column ? in->first_line : 0;
     ka_saved_tensor *tensor;
     KA_TRY(ka_tensor_file_add(file, NULL, 0, &tensor, in->error));

@@ -207,6 +207,8 @@ ka_code ka_saved_tensor_load(const ka_tensor_file *file, ka_saved_tensor *tensor
     ka_code code = file->format == KA_FILE_NPZ ? ka_npz_load(tensor, error) : KA_OK;
     if (code != KA_OK)
         ka_error_prefix(error, "%s: tensor '%s'", file->path, tensor->name);
+    tensor->array.mapped =
+        (tensor->storage.data ? &tensor->storage : &file->input)->mapping != NULL;
     return code;
 }
 

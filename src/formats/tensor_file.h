@@ -2,6 +2,7 @@
 #ifndef KA_FORMATS_TENSOR_FILE_H
 #define KA_FORMATS_TENSOR_FILE_H
 
+#include "formats/cells.h"
 #include "formats/input.h"
 #include "tensor/array.h"
 
@@ -48,6 +49,7 @@ typedef struct ka_tensor_file {
     /** Nonzero if the table was read as two columns of integers, but could be one column with
      * decimal commas: the number of its first line. */
     int64_t doubtful_line;
+    ka_slice header; /**< the line that names a table's columns, if there is one */
     ka_input input;
 } ka_tensor_file;
 

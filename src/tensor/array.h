@@ -13,6 +13,7 @@ typedef struct ka_array {
     int64_t stride_bytes[KA_ARRAY_MAX_RANK]; /**< of any sign, or zero */
     const void *data;                        /**< the first element; it need not be aligned */
     bool swapped;                            /**< the byte order is not this machine's */
+    bool mapped; /**< a file backs it, so its pages may be dropped once read */
 } ka_array;
 
 /** Sets dense strides for the type and shape, row-major unless `fortran`, and gives the size.

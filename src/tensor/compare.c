@@ -6,8 +6,10 @@
 #include "tensor/rows.h"
 
 #include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-enum { WIDENED_RUN = 1024, TASK_ELEMENTS = 1 << 19 };
+enum { WIDENED_RUN = 1024, LEAST_TASK = 1 << 18, MOST_TASK = 1 << 21, MANY_MISMATCHES = 1 << 13 };
 
 ka_tolerance ka_tolerance_default(ka_dtype a, ka_dtype b)
 {
@@ -121,10 +123,9 @@ static bool screened(const job *work, const char *const data[2], int64_t count,
 {
     const ka_rule *rule = &work->rule;
     ka_tally_loop *screen = work->loops->screen[rule->reference_dtype];
-    /* After one mismatch there are usually many, and the screen would only be in the way. */
+    /* Where mismatches are common, the screen would only be in the way. */
     if (!screen || rule->reference_dtype != rule->candidate_dtype ||
-        so_far->mismatches > TASK_ELEMENTS / 64 || !screen(rule, data[0], data[1], count, tally) ||
-        tally->mismatches)
+        so_far->mismatches > MANY_MISMATCHES || !screen(rule, data[0], data[1], count, tally))
         return false;
     const double margin = 1 + 0x1p-21;
     if (tally->relative * margin > so_far->relative)
@@ -169,6 +170,21 @@ static ka_run_tally tally_run(const job *work, const ka_run *run, const ka_run_t
     return tally;
 }
 
+/* Unmapping as they go shares that work among the threads, and keeps the resident size small. */
+static void release_pages(const ka_walk *walk, int64_t begin, int64_t end)
+{
+    for (int side = 0; side < 2; side++) {
+        if (!walk->arrays[side]->mapped || walk->rank > 1 || walk->run_count == end - begin)
+            continue;
+        int64_t page = sysconf(_SC_PAGESIZE);
+        const char *from = ka_walk_run(walk, begin).data[side];
+        const char *to = ka_walk_run(walk, end - 1).data[side];
+        from -= (uintptr_t)from % page;
+        if (from < to)
+            madvise((void *)from, to - from, MADV_DONTNEED);
+    }
+}
+
 static void compare_runs(void *context, int64_t begin, int64_t end, int thread)
 {
     job *work = context;
@@ -185,6 +201,7 @@ static void compare_runs(void *context, int64_t begin, int64_t end, int thread)
             keep_better(work, &found->worst, (spot){run, false, tally.absolute});
         }
     }
+    release_pages(&work->walk, begin, end);
 }
 
 static void sight(const job *work, spot place, ka_sighting *sighting)
@@ -269,8 +286,8 @@ ka_code ka_compare_at(ka_simd level, const ka_array *reference, const ka_array *
                               .worst.index = -1};
     if (result->elements) {
         ka_walk_plan(&work.walk, reference, candidate);
-        ka_pool_for(pool, work.walk.run_count, TASK_ELEMENTS / work.walk.run_length, compare_runs,
-                    &work);
+        int64_t task = ka_min(ka_max(result->elements / 32, LEAST_TASK), MOST_TASK);
+        ka_pool_for(pool, work.walk.run_count, task / work.walk.run_length, compare_runs, &work);
         summarise(&work, ka_pool_threads(pool), result);
     }
     ka_fp_mode_set(mode);

@@ -23,15 +23,23 @@ static void read_cells(const void *context, int64_t start, int count, ka_cell_ru
         grid->rows->load(rule->reference_dtype, reference, run->expected, count);
         grid->rows->load(rule->candidate_dtype, candidate, run->got, count);
     }
-    double atol = rule->tolerance.atol, rtol = rule->tolerance.rtol;
-    bool plain = !rule->is_complex && !rule->is_wide_integer;
+    double atol = rule->tolerance.atol, rtol = rule->tolerance.rtol, sum = 0, excess = -1;
+#pragma omp simd reduction(+ : sum) reduction(max : excess)
     for (int i = 0; i < count; i++) {
         run->bound[i] = atol + rtol * fabs(run->expected[i]);
-        double error = fabs(run->got[i] - run->expected[i]);
-        bool agrees = plain && isfinite(error)
-                          ? error <= run->bound[i]
-                          : ka_pair_judge(rule, reference, candidate, i).agrees;
-        run->cells[i] = agrees ? KA_CELL_RIGHT : KA_CELL_WRONG;
+        double over = fabs(run->got[i] - run->expected[i]) - run->bound[i];
+        sum += over;
+        excess = over > excess ? over : excess;
+    }
+    /* The sum is finite only if every number is, and then doubles can judge them. */
+    if (!isfinite(sum) || rule->is_complex || rule->is_wide_integer) {
+        for (int i = 0; i < count; i++)
+            run->cells[i] = !ka_pair_judge(rule, reference, candidate, i).agrees;
+    } else if (excess > 0) {
+        for (int i = 0; i < count; i++)
+            run->cells[i] = fabs(run->got[i] - run->expected[i]) > run->bound[i];
+    } else {
+        memset(run->cells, KA_CELL_RIGHT, count);
     }
 }
 

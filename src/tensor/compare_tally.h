@@ -47,9 +47,10 @@ typedef bool ka_tally_loop(const ka_rule *rule, const void *reference, const voi
 
 typedef struct ka_tally_loops {
     ka_tally_loop *exact; /**< on doubles */
-    /** For two arrays of one type, in f32 and so twice as fast. It never misses a mismatch, but may
-     * count one too many. Its `above` and `size` are exact; so are `absolute` and `ulps` while
-     * `relative` is below 1/2, and otherwise all three are within 2^-22 of the truth. */
+    /** For two arrays of one type, in f32 and so over twice as fast. It also returns false unless
+     * every pair surely agrees. Its `above` and `size` are exact; so are `absolute` and `ulps`
+     * while `relative` is below 1/2. The rest is within 2^-22 of the truth, except that `relative`
+     * is infinite if a reference of zero has an error. */
     ka_tally_loop *screen[KA_DTYPE_COUNT];
 } ka_tally_loops;
 

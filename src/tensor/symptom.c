@@ -2,19 +2,20 @@
 #include "tensor/symptom_parts.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-static void extent_add(ka_bad_lines *extent, int64_t at, bool first)
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+static inline void extent_add(ka_bad_lines *extent, int64_t at, bool first)
 {
     if (first)
         *extent = (ka_bad_lines){.low = at, .high = at};
-    if (extent->step != 1) {
-        for (int64_t rest = at < extent->low ? extent->low - at : at - extent->low; rest;) {
-            int64_t remainder = extent->step % rest;
-            extent->step = rest;
-            rest = remainder;
-        }
-    }
+    if (extent->step != 1)
+        extent->step = common_divisor(llabs(at - extent->low), extent->step);
     extent->low = ka_min(extent->low, at);
     extent->high = ka_max(extent->high, at);
     extent->lanes |= 1ULL << (at & 63);
@@ -25,16 +26,19 @@ static void census_add_value(ka_census *census, ka_one_cell cell)
     if (census->count < KA_KEPT_CELLS)
         census->kept[census->count] = cell;
     census->count++;
-    census->nans += isnan(cell.got) != 0;
-    census->infinities += isinf(cell.got) != 0;
+    uint64_t bits;
+    memcpy(&bits, &cell.got, sizeof bits);
+    if (isfinite(cell.got))
+        census->significands |= bits;
+    else if (isnan(cell.got))
+        census->nans++;
+    else
+        census->infinities++;
     census->one_value &= cell.got == census->kept[0].got;
     census->least = cell.expected < census->least ? cell.expected : census->least;
     census->most = cell.expected > census->most ? cell.expected : census->most;
     if (fabs(cell.expected) < census->least_size)
         census->least_size = fabs(cell.expected);
-    uint64_t bits;
-    memcpy(&bits, &cell.got, sizeof bits);
-    census->significands |= isfinite(cell.got) ? bits : 0;
 }
 
 /* False if it met an unwritten cell while counting wrong ones. */

@@ -128,47 +128,58 @@ static void offer_block(search *best)
 /* Regions that go by a cell's position or by its expected value. */
 enum { UPPER, LOWER, NEGATIVE, POSITIVE, ZERO, LARGE, CLASS_COUNT };
 
-static void offer_classes(search *best)
+/* Bit c is set if the cell is in class c. */
+static unsigned classes_of(const ka_census *census, int64_t row, int64_t column, double expected)
 {
-    const ka_census *census = best->census;
-    int64_t side = census->source->columns, sizes[CLASS_COUNT] = {0}, bad[CLASS_COUNT] = {0};
-    bool square = side == census->source->rows, open = true;
+    return (column > row) << UPPER | (column < row) << LOWER | (expected < 0) << NEGATIVE |
+           (expected > 0) << POSITIVE | (expected == 0) << ZERO |
+           (fabs(expected) >= census->least_size) << LARGE;
+}
+
+/* Counts the good cells of each class, and returns the classes that hold every bad one. LARGE has a
+ * threshold that is chosen to fit, so it must also hold no good one. */
+static unsigned measure_classes(const ka_census *census, int64_t good[CLASS_COUNT])
+{
+    int64_t side = census->source->columns;
+    unsigned open = (1U << CLASS_COUNT) - 1;
+    if (side != census->source->rows)
+        open &= ~(1U << UPPER | 1U << LOWER);
     ka_cell_run run;
     for (int64_t start = 0; open && start < census->total; start += KA_RUN_CELLS) {
         int count = ka_cells_read(census, start, census->total, &run);
         int64_t row = start / side, column = start % side;
         for (int i = 0; i < count; i++) {
-            double x = run.expected[i];
-            bool within[] = {[UPPER] = square && column > row,
-                             [LOWER] = square && column < row,
-                             [NEGATIVE] = x<0, [POSITIVE] = x> 0,
-                             [ZERO] = x == 0,
-                             [LARGE] = fabs(x) >= census->least_size};
-            for (int c = 0; c < CLASS_COUNT; c++) {
-                sizes[c] += within[c];
-                bad[c] += within[c] && run.cells[i] == census->kind;
-            }
-            if (++column == side) {
-                column = 0;
-                row++;
-            }
+            unsigned within = open & classes_of(census, row, column, run.expected[i]);
+            if (run.cells[i] == census->kind)
+                open = within;
+            else
+                for (; within; within &= within - 1)
+                    good[__builtin_ctz(within)]++;
+            row += column + 1 == side;
+            column = column + 1 == side ? 0 : column + 1;
         }
-        open = false;
         for (int c = 0; c < CLASS_COUNT; c++)
-            open |= sizes[c] <= 4 * census->count && (square || c > LOWER);
+            if (good[c] > (c == LARGE ? 0 : 3 * census->count))
+                open &= ~(1U << c);
     }
+    return open;
+}
+
+static void offer_classes(search *best)
+{
     static const char *const subjects[] = {[UPPER] = "the triangle above the diagonal",
                                            [LOWER] = "the triangle below the diagonal",
                                            [NEGATIVE] = "the part where the reference is negative",
                                            [POSITIVE] = "the part where the reference is positive",
                                            [ZERO] = "the part where the reference is zero"};
-    for (int c = 0; open && c < LARGE; c++)
-        if (bad[c] == census->count)
-            offer(best, sizes[c], c <= LOWER ? "triangle" : "sign", false, false, "%s",
-                  subjects[c]);
-    /* The threshold is chosen to fit, so it must fit exactly and on many cells. */
-    if (open && sizes[LARGE] == census->count && bad[LARGE] == census->count &&
-        ka_min(census->count, census->total - census->count) >= 16)
+    const ka_census *census = best->census;
+    int64_t good[CLASS_COUNT] = {0};
+    unsigned open = measure_classes(census, good);
+    for (int c = 0; c < LARGE; c++)
+        if (open >> c & 1)
+            offer(best, census->count + good[c], c <= LOWER ? "triangle" : "sign", false, false,
+                  "%s", subjects[c]);
+    if (open >> LARGE & 1 && ka_min(census->count, census->total - census->count) >= 16)
         offer(best, census->count, "range", false, false,
               "the part where the reference's magnitude reaches %.4g", census->least_size);
 }

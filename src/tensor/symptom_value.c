@@ -5,13 +5,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* A larger grid is tested on an even sample of about this many cells, and the clause says so. */
-enum { MOST_TESTED = 1 << 22, ENOUGH_BITS = 12 };
+/* A grid above MOST_TESTED cells is tested on an even sample, and the clause says so. */
+enum { MOST_TESTED = 1 << 22, SAMPLE_CELLS = 1 << 18, ENOUGH_BITS = 12 };
 
 static int64_t sampling_step(int64_t cells)
 {
     /* Odd, so that it does not keep to a few columns. */
-    return ka_ceil_div(cells, MOST_TESTED) | 1;
+    return cells > MOST_TESTED ? cells / SAMPLE_CELLS | 1 : 1;
 }
 
 KA_PRINTF(4)
@@ -208,7 +208,8 @@ static bool fit_lines(const ka_census *census, model kind, bool by_row)
 {
     const ka_bad_lines *lines = by_row ? &census->rows : &census->columns;
     int64_t bits = 0;
-    for (int64_t line = lines->low; line <= lines->high; line += sampling_step(census->total)) {
+    int64_t step = ka_min(sampling_step(census->total), ka_max((lines->high - lines->low) / 16, 1));
+    for (int64_t line = lines->low; line <= lines->high; line += step) {
         fit state = fit_start(census, kind);
         if (!fit_line(census, &state, by_row, line))
             return false;
