@@ -17,7 +17,7 @@ sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "python")]
 Model = importlib.import_module("vliw_model").Model
 vliw = importlib.import_module("kassay.vliw")
 
-ROUNDS = 5
+ROUNDS = 9
 RUNS = 21
 
 

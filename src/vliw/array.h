@@ -20,15 +20,8 @@
                                     (array).count + (extra)),                                      \
       (array).count + (extra) <= (array).capacity))
 
-static inline void *ka_array_grow(void *items, size_t item_bytes, int64_t *capacity, int64_t needed)
-{
-    int64_t wanted = ka_max(needed, 2 * *capacity + 16);
-    void *grown = realloc(items, (size_t)wanted * item_bytes);
-    if (!grown)
-        return items;
-    *capacity = wanted;
-    return grown;
-}
+/** For KA_RESERVE. Leaves `capacity` alone and returns `items` if there is no memory. */
+void *ka_array_grow(void *items, size_t item_bytes, int64_t *capacity, int64_t needed);
 
 typedef KA_ARRAY(uint32_t) ka_vliw_words;
 

@@ -3,6 +3,8 @@
  * slot would have overwritten is first copied to a spare word. */
 #include "vliw/code.h"
 
+#include <string.h>
+
 typedef struct compiler {
     ka_vliw_program *program;
     KA_ARRAY(ka_vliw_code) code;
@@ -56,9 +58,14 @@ static int arrange(const compiler *c, const ka_vliw_slot *order[KA_VLIW_FAST_SLO
     return count;
 }
 
-static void emit(compiler *c, ka_vliw_code code)
+/* Field by field: a copy of a struct just built from narrow fields would stall the host. */
+static ka_vliw_code *emit(compiler *c, int op, uint32_t d, uint32_t a)
 {
-    c->code.items[c->code.count++] = code;
+    ka_vliw_code *code = &c->code.items[c->code.count++];
+    code->op = code->route = (uint8_t)op;
+    code->d = (uint16_t)d;
+    code->a = (uint16_t)a;
+    return code;
 }
 
 /* Where the bundle will find these words as they were before it. */
@@ -70,52 +77,66 @@ static int32_t preserve(compiler *c, int32_t address, int words)
     if (!overwritten)
         return address;
     c->spare += KA_VLEN;
-    emit(c, (ka_vliw_code){.op = words > 1 ? KA_VLIW_VCOPY : KA_VLIW_COPY,
-                           .d = (uint16_t)(c->spare - KA_VLEN),
-                           .a = (uint16_t)address});
+    emit(c, words > 1 ? KA_VLIW_VCOPY : KA_VLIW_COPY, c->spare - KA_VLEN, address);
     return c->spare - KA_VLEN;
 }
 
-static ka_vliw_code translate(compiler *c, const ka_vliw_slot *slot)
+/* Turns each scratch operand into the word to use. */
+static void resolve(compiler *c, const ka_vliw_slot *slot, int32_t *resolved)
 {
     const char *operands = ka_vliw_forms[slot->op].operands;
-    uint32_t fields[KA_VLIW_MAX_OPERANDS] = {0};
-    for (int i = 0; operands[i]; i++) {
-        int32_t word = ka_vliw_word(c->program, slot->operands[i], 0);
-        if (operands[i] == 'v')
-            fields[3] = (uint32_t)slot->operands[i];
-        else if (ka_vliw_words_named(operands[i]))
-            fields[i] = (uint32_t)preserve(c, word, ka_vliw_words_read(operands[i]));
-    }
+    memcpy(resolved, slot->operands, sizeof slot->operands);
+    for (int i = 0; operands[i]; i++)
+        if (ka_vliw_words_named(operands[i]))
+            resolved[i] = preserve(c, ka_vliw_word(c->program, resolved[i], 0),
+                                   ka_vliw_words_read(operands[i]));
     for (int lane = 0; lane < ka_vliw_words_written(operands[0]); lane++)
-        c->writer[fields[0] + lane] = (uint32_t)c->bundle + 1;
+        c->writer[resolved[0] + lane] = (uint32_t)c->bundle + 1;
+}
 
-    ka_vliw_code code = {.op = slot->op, .d = (uint16_t)fields[0], .c = fields[3]};
-    if (ka_vliw_op_steers(slot->op)) {
-        code.bundle = (uint32_t)c->bundle;
-        code.c = (uint32_t)jump_target(slot, c->bundle);
-    } else {
-        code.a = (uint16_t)fields[1];
-        code.b = (uint16_t)fields[2];
+static inline ka_vliw_code *translate(compiler *c, const ka_vliw_slot *slot,
+                                      const int32_t *operands)
+{
+    ka_vliw_op op = slot->op;
+    ka_vliw_code *code = emit(c, op, operands[0], operands[1]);
+    code->b = (uint16_t)operands[2];
+    code->c = operands[op == KA_VLIW_CONST ? 1 : op == KA_VLIW_ADD_IMM ? 2 : 3];
+    if (ka_vliw_op_steers(op)) {
+        code->bundle = c->bundle;
+        code->c = (uint32_t)jump_target(slot, c->bundle);
     }
     return code;
+}
+
+static void translate_together(compiler *c, const ka_vliw_slot **slots, int count)
+{
+    int32_t operands[KA_VLIW_FAST_SLOTS][KA_VLIW_MAX_OPERANDS];
+    c->spare = (int32_t)ka_round_up(c->program->limits.scratch_words, KA_VLEN);
+    for (int i = 0; i < count; i++)
+        resolve(c, slots[i], operands[i]);
+    for (int i = 0; i < count; i++) {
+        ka_vliw_code *code = translate(c, slots[i], operands[i]);
+        ka_vliw_op op = slots[i]->op;
+        if (op < KA_VLIW_DIV)
+            code->route = KA_VLIW_ANY_SCALAR;
+        if ((op >= KA_VLIW_VADD && op < KA_VLIW_VDIV) || op == KA_VLIW_MULTIPLY_ADD)
+            code->route = KA_VLIW_ANY_VECTOR;
+    }
 }
 
 static bool compile_bundle(compiler *c)
 {
     const ka_vliw_slot *order[KA_VLIW_FAST_SLOTS];
-    ka_vliw_code body[KA_VLIW_FAST_SLOTS];
     if (!KA_RESERVE(c->code, KA_VLIW_FAST_SLOTS * KA_VLIW_MAX_OPERANDS))
         return false;
     c->program->bundles.items[c->bundle].entry = (int32_t)c->code.count;
     int count = c->bundle < c->program->bundles.count ? arrange(c, order) : -1;
     if (count < 0)
-        emit(c, (ka_vliw_code){.op = KA_VLIW_LEAVE, .bundle = (uint32_t)c->bundle});
-    c->spare = (int32_t)ka_round_up(c->program->limits.scratch_words, KA_VLEN);
-    for (int i = 0; i < count; i++)
-        body[i] = translate(c, order[i]);
-    for (int i = 0; i < count; i++)
-        emit(c, body[i]);
+        emit(c, KA_VLIW_LEAVE, 0, 0)->bundle = c->bundle;
+    else if (count == 1 && !order[0]->negative)
+        translate(c, order[0], order[0]->operands);
+    else if (count)
+        translate_together(c, order, count);
     return true;
 }
 
@@ -125,7 +146,8 @@ bool ka_vliw_code_make(ka_vliw_program *program)
     if (scratch_words + KA_VLIW_SPARE_WORDS > UINT16_MAX)
         return true;
     compiler c = {.program = program, .writer = calloc((size_t)scratch_words, sizeof *c.writer)};
-    bool made = c.writer && KA_RESERVE(c.code, program->slots.count);
+    bool made = c.writer && KA_RESERVE(c.code, program->slots.count +
+                                                   KA_VLIW_FAST_SLOTS * KA_VLIW_MAX_OPERANDS);
     for (; made && c.bundle <= program->bundles.count; c.bundle++)
         made = compile_bundle(&c);
     free(c.writer);

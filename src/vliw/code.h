@@ -16,12 +16,17 @@ enum {
 enum {
     KA_VLIW_COPY = KA_VLIW_OPS,
     KA_VLIW_VCOPY,
+    /** Any operation that cannot fail, of the alu or of the valu but vbroadcast: all are worked out
+     * and one result is kept. In a full bundle that is cheaper than a mispredicted branch. */
+    KA_VLIW_ANY_SCALAR,
+    KA_VLIW_ANY_VECTOR,
     KA_VLIW_LEAVE /**< the bundle has to be stepped, or is past the last */
 };
 
 typedef struct ka_vliw_code {
-    uint16_t op;
-    uint16_t d; /**< the first scratch operand */
+    uint8_t op;
+    uint8_t route; /**< `op`, or the KA_VLIW_ANY_* that covers it */
+    uint16_t d;    /**< the first scratch operand */
     union {
         struct {
             uint16_t a, b; /**< the second and third */

@@ -5,17 +5,32 @@
 
 #include "vliw/code.h"
 
-#include <string.h>
-
 #define INLINE static inline __attribute__((always_inline))
+
+/* Moved as a whole: a load that spans two narrower stores has to wait for both. */
+typedef uint32_t vector __attribute__((vector_size(KA_VLEN * 4), aligned(4), may_alias));
+
+typedef union lanes {
+    vector all;
+    uint32_t lane[KA_VLEN];
+} lanes;
+
+#define VECTOR(address) (*(vector *)(address))
 
 /* Sets the vector at d. The lanes are all worked out first, since the inputs may overlap it. */
 #define SET_LANES(value)                                                                           \
     do {                                                                                           \
-        uint32_t lanes[KA_VLEN];                                                                   \
-        _Pragma("omp simd") for (size_t i = 0; i < KA_VLEN; i++) lanes[i] = (value);               \
-        memcpy(scratch + at->d, lanes, sizeof lanes);                                              \
+        lanes result;                                                                              \
+        _Pragma("omp simd") for (size_t i = 0; i < KA_VLEN; i++) result.lane[i] = (value);         \
+        VECTOR(scratch + at->d) = result.all;                                                      \
     } while (0)
+
+/* Only where a vector is one register is it cheap to work out results that are not needed. */
+#ifdef __AVX2__
+#define ROUTE(at) ((at)->route)
+#else
+#define ROUTE(at) ((at)->op)
+#endif
 
 INLINE bool calculate(ka_vliw_op op, uint32_t *scratch, const ka_vliw_code *at)
 {
@@ -35,6 +50,34 @@ INLINE bool calculate_lanes(ka_vliw_op op, uint32_t *scratch, const ka_vliw_code
     return true;
 }
 
+INLINE void calculate_any(uint32_t *scratch, const ka_vliw_code *at)
+{
+    uint32_t results[KA_VLIW_DIV];
+#pragma GCC unroll 16
+    for (ka_vliw_op op = 0; op < KA_VLIW_DIV; op++)
+        results[op] = ka_vliw_compute(op, scratch[at->a], scratch[at->b]);
+    scratch[at->d] = results[at->op];
+}
+
+INLINE void calculate_any_lanes(uint32_t *scratch, const ka_vliw_code *at)
+{
+    vector a = VECTOR(scratch + at->a), b = VECTOR(scratch + at->b);
+    vector in_range = (vector)(b >> 5 == 0), distance = b & 31;
+    _Alignas(sizeof a) vector results[KA_VLIW_MULTIPLY_ADD + 1];
+    results[KA_VLIW_VADD] = a + b;
+    results[KA_VLIW_VSUB] = a - b;
+    results[KA_VLIW_VMUL] = a * b;
+    results[KA_VLIW_VXOR] = a ^ b;
+    results[KA_VLIW_VAND] = a & b;
+    results[KA_VLIW_VOR] = a | b;
+    results[KA_VLIW_VSHL] = a << distance & in_range;
+    results[KA_VLIW_VSHR] = a >> distance & in_range;
+    results[KA_VLIW_VLESS] = (vector)(a < b) & 1;
+    results[KA_VLIW_VEQUAL] = (vector)(a == b) & 1;
+    results[KA_VLIW_MULTIPLY_ADD] = a * b + VECTOR(scratch + at->c);
+    VECTOR(scratch + at->d) = results[at->op];
+}
+
 /* Without a branch: the condition is data, which the host cannot predict. */
 INLINE uint32_t choose(uint32_t condition, uint32_t a, uint32_t b)
 {
@@ -49,77 +92,94 @@ INLINE bool append(ka_vliw_words *buffer, uint32_t word)
     return true;
 }
 
+/* Each instruction ends in its own jump to the next, where a switch would take three. */
+#define NEXT goto *handlers[ROUTE(++at)]
+#define NEXT_IF(done)                                                                              \
+    if (!(done))                                                                                   \
+        return NULL;                                                                               \
+    NEXT
+#define ARITHMETIC_LABELS(name, spelling, result)                                                  \
+    [KA_VLIW_##name] = &&scalar_##name, [KA_VLIW_V##name] = &&vector_##name,
+/* clang-format off */
+#define ARITHMETIC_HANDLERS(name, spelling, result)                                                \
+    scalar_##name: NEXT_IF(calculate(KA_VLIW_##name, scratch, at));                                \
+    vector_##name: NEXT_IF(calculate_lanes(KA_VLIW_##name, scratch, at));
+
 /* Runs on from `at` to an instruction that steers or leaves, and returns it; NULL on a fault. */
-INLINE const ka_vliw_code *run_straight(ka_vliw_machine *machine, const ka_vliw_code *at)
+static const ka_vliw_code *run_straight(ka_vliw_machine *machine, const ka_vliw_code *at)
 {
+    static const void *const handlers[] = {
+        KA_VLIW_ARITHMETIC(ARITHMETIC_LABELS)
+        [KA_VLIW_ANY_SCALAR] = &&any_scalar, [KA_VLIW_ANY_VECTOR] = &&any_vector,
+        [KA_VLIW_VBROADCAST] = &&vbroadcast, [KA_VLIW_MULTIPLY_ADD] = &&multiply_add,
+        [KA_VLIW_LOAD] = &&load, [KA_VLIW_LOAD_OFFSET] = &&load, [KA_VLIW_VLOAD] = &&vload,
+        [KA_VLIW_CONST] = &&constant, [KA_VLIW_COREID] = &&constant,
+        [KA_VLIW_STORE] = &&store, [KA_VLIW_VSTORE] = &&vstore,
+        [KA_VLIW_SELECT] = &&select, [KA_VLIW_VSELECT] = &&vselect,
+        [KA_VLIW_ADD_IMM] = &&add_imm, [KA_VLIW_TRACE_WRITE] = &&trace_write,
+        [KA_VLIW_COPY] = &&copy, [KA_VLIW_VCOPY] = &&vcopy,
+        [KA_VLIW_JUMP ... KA_VLIW_PAUSE] = &&leave, [KA_VLIW_LEAVE] = &&leave,
+    };
     uint32_t *scratch = machine->scratch, *memory = machine->memory;
     const int64_t last_word = machine->memory_words - 1, last_vector = last_word - (KA_VLEN - 1);
-    for (;; at++) {
-        switch (at->op) {
-#define ARITHMETIC(name, spelling, result)                                                         \
-    case KA_VLIW_##name:                                                                           \
-        if (!calculate(KA_VLIW_##name, scratch, at))                                               \
-            return NULL;                                                                           \
-        break;                                                                                     \
-    case KA_VLIW_V##name:                                                                          \
-        if (!calculate_lanes(KA_VLIW_##name, scratch, at))                                         \
-            return NULL;                                                                           \
-        break;
-            KA_VLIW_ARITHMETIC(ARITHMETIC)
-        case KA_VLIW_VBROADCAST:
-            SET_LANES(scratch[at->a]);
-            break;
-        case KA_VLIW_MULTIPLY_ADD:
-            SET_LANES(scratch[at->a + i] * scratch[at->b + i] + scratch[at->c + i]);
-            break;
-        case KA_VLIW_LOAD:
-        case KA_VLIW_LOAD_OFFSET:
-            if (scratch[at->a] > last_word)
-                return NULL;
-            scratch[at->d] = memory[scratch[at->a]];
-            break;
-        case KA_VLIW_VLOAD:
-            if (scratch[at->a] > last_vector)
-                return NULL;
-            SET_LANES(memory[scratch[at->a] + i]);
-            break;
-        case KA_VLIW_CONST:
-        case KA_VLIW_COREID:
-            scratch[at->d] = at->c;
-            break;
-        case KA_VLIW_STORE:
-            if (scratch[at->d] > last_word)
-                return NULL;
-            memory[scratch[at->d]] = scratch[at->a];
-            break;
-        case KA_VLIW_VSTORE:
-            if (scratch[at->d] > last_vector)
-                return NULL;
-            memcpy(memory + scratch[at->d], scratch + at->a, KA_VLEN * sizeof *memory);
-            break;
-        case KA_VLIW_SELECT:
-            scratch[at->d] = choose(scratch[at->a], scratch[at->b], scratch[at->c]);
-            break;
-        case KA_VLIW_VSELECT:
-            SET_LANES(choose(scratch[at->a + i], scratch[at->b + i], scratch[at->c + i]));
-            break;
-        case KA_VLIW_ADD_IMM:
-            scratch[at->d] = scratch[at->a] + at->c;
-            break;
-        case KA_VLIW_TRACE_WRITE:
-            if (!append(&machine->trace_buffer, scratch[at->d]))
-                return NULL;
-            break;
-        case KA_VLIW_COPY:
-            scratch[at->d] = scratch[at->a];
-            break;
-        case KA_VLIW_VCOPY:
-            SET_LANES(scratch[at->a + i]);
-            break;
-        default:
-            return at;
-        }
-    }
+    goto *handlers[ROUTE(at)];
+
+    KA_VLIW_ARITHMETIC(ARITHMETIC_HANDLERS)
+    /* clang-format on */
+any_scalar:
+    calculate_any(scratch, at);
+    NEXT;
+any_vector:
+    calculate_any_lanes(scratch, at);
+    NEXT;
+vbroadcast:
+    SET_LANES(scratch[at->a]);
+    NEXT;
+multiply_add:
+    SET_LANES(scratch[at->a + i] * scratch[at->b + i] + scratch[at->c + i]);
+    NEXT;
+load:
+    if (scratch[at->a] > last_word)
+        return NULL;
+    scratch[at->d] = memory[scratch[at->a]];
+    NEXT;
+vload:
+    if (scratch[at->a] > last_vector)
+        return NULL;
+    VECTOR(scratch + at->d) = VECTOR(memory + scratch[at->a]);
+    NEXT;
+constant:
+    scratch[at->d] = at->c;
+    NEXT;
+store:
+    if (scratch[at->d] > last_word)
+        return NULL;
+    memory[scratch[at->d]] = scratch[at->a];
+    NEXT;
+vstore:
+    if (scratch[at->d] > last_vector)
+        return NULL;
+    VECTOR(memory + scratch[at->d]) = VECTOR(scratch + at->a);
+    NEXT;
+select:
+    scratch[at->d] = choose(scratch[at->a], scratch[at->b], scratch[at->c]);
+    NEXT;
+vselect:
+    SET_LANES(choose(scratch[at->a + i], scratch[at->b + i], scratch[at->c + i]));
+    NEXT;
+add_imm:
+    scratch[at->d] = scratch[at->a] + at->c;
+    NEXT;
+trace_write:
+    NEXT_IF(append(&machine->trace_buffer, scratch[at->d]));
+copy:
+    scratch[at->d] = scratch[at->a];
+    NEXT;
+vcopy:
+    VECTOR(scratch + at->d) = VECTOR(scratch + at->a);
+    NEXT;
+leave:
+    return at;
 }
 
 /* The bundle after an instruction that steers. */

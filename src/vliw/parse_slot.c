@@ -66,6 +66,12 @@ static bool next_count(ka_json_reader *json, int32_t *count)
     return *count >= 0 && *count < FAR;
 }
 
+static bool names_fact(const ka_json_reader *json, ka_vliw_fact fact)
+{
+    const char *name = ka_vliw_fact_names[fact];
+    return (json->escaped || *json->text == *name) && ka_json_is(json, name);
+}
+
 /* Reads the rest of [round, walker, NAME] or [round, walker, "hash_stage", stage]. */
 static bool read_reference_key(ka_json_reader *json, ka_vliw_key *key)
 {
@@ -73,7 +79,7 @@ static bool read_reference_key(ka_json_reader *json, ka_vliw_key *key)
         ka_json_next(json) != KA_TOKEN_STRING)
         return false;
     ka_vliw_fact fact = 0;
-    while (fact < KA_VLIW_FACTS && !ka_json_is(json, ka_vliw_fact_names[fact]))
+    while (fact < KA_VLIW_FACTS && !names_fact(json, fact))
         fact++;
     int32_t stage = 0;
     if (fact == KA_VLIW_FACT_HASH_STAGE &&

@@ -5,10 +5,22 @@
 #include "formats/json_reader.h"
 #include "vliw/program.h"
 
+enum { KA_VLIW_KNOWN_BUNDLES = 2048 };
+
+/** A bundle that costs a cycle, and has been decoded already. */
+typedef struct ka_vliw_known_bundle {
+    const char *text;
+    size_t length;
+    int32_t first_slot, slot_count;
+} ka_vliw_known_bundle;
+
 typedef struct ka_vliw_parser {
     ka_json_reader json;
     ka_vliw_program *program;
     ka_error *error;
+    const char *end; /**< of the JSON */
+    bool has_bundles;
+    ka_vliw_known_bundle known[KA_VLIW_KNOWN_BUNDLES];
 } ka_vliw_parser;
 
 /** Reads the slot whose opening bracket is the latest token, and adds it to the program. */

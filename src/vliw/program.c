@@ -1,9 +1,12 @@
 /* Reads a program's structure: its bundles, and their lists of slots. */
+#include "base/random.h"
 #include "vliw/code.h"
 #include "vliw/names.h"
 #include "vliw/parser.h"
 
 #include <inttypes.h>
+
+enum { KNOWN_BYTES = 128 };
 
 int ka_vliw_operand_out_of_range(const ka_vliw_program *program, const ka_vliw_slot *slot)
 {
@@ -83,26 +86,75 @@ static ka_code parse_bundle(ka_vliw_parser *parser, unsigned *named)
     return json->token == KA_TOKEN_OBJECT_END ? KA_OK : KA_INVALID;
 }
 
+/* An unrolled program says the same few short bundles over and over, and comparing text is several
+ * times faster than decoding it. This is where the bundle at the latest token would be noted. */
+static ka_vliw_known_bundle *look_up(ka_vliw_parser *parser, size_t *length)
+{
+    const char *text = parser->json.text;
+    uint64_t tail[2];
+    const char *close = memchr(text, '}', (size_t)ka_min(parser->end - text, KNOWN_BYTES));
+    *length = close ? (size_t)(close + 1 - text) : 0;
+    if (*length < sizeof tail)
+        return NULL;
+    memcpy(tail, close + 1 - sizeof tail, sizeof tail);
+    return &parser->known[((tail[0] * KA_GOLDEN + tail[1]) * KA_GOLDEN >> 53) %
+                          KA_VLIW_KNOWN_BUNDLES];
+}
+
+static void skip_known(ka_json_reader *json, size_t length)
+{
+    json->at = json->text + length - 1;
+    ka_json_next(json);
+}
+
+static ka_code add_bundle(ka_vliw_parser *parser, bool *costs)
+{
+    ka_vliw_program *program = parser->program;
+    const char *text = parser->json.text;
+    size_t length = 0;
+    ka_vliw_known_bundle *known =
+        parser->json.token == KA_TOKEN_OBJECT ? look_up(parser, &length) : NULL;
+    if (known && known->length == length && memcmp(known->text, text, length) == 0) {
+        if (!KA_RESERVE(program->slots, known->slot_count))
+            return ka_fail_memory(parser->error);
+        for (int32_t i = 0; i < known->slot_count; i++)
+            program->slots.items[program->slots.count++] =
+                program->slots.items[known->first_slot + i];
+        skip_known(&parser->json, length);
+        *costs = true;
+        return KA_OK;
+    }
+
+    int32_t first = (int32_t)program->slots.count;
+    unsigned named = 0;
+    KA_TRY(parse_bundle(parser, &named));
+    int32_t count = (int32_t)program->slots.count - first;
+    program->widest_bundle = (int32_t)ka_max(program->widest_bundle, count);
+    *costs = (named & ~(1U << KA_VLIW_ENGINE_DEBUG)) != 0;
+    if (known && *costs && parser->json.text == text + length - 1)
+        *known = (ka_vliw_known_bundle){text, length, first, count};
+    return KA_OK;
+}
+
 static ka_code parse_bundles(ka_vliw_parser *parser)
 {
     ka_vliw_program *program = parser->program;
-    if (program->bundles.items)
+    if (parser->has_bundles)
         return ka_json_fail(&parser->json, "\"instrs\" is given twice");
     if (parser->json.token != KA_TOKEN_ARRAY)
         return ka_json_fail(&parser->json, "a program must be a list of bundles, not %s",
                             ka_token_name(parser->json.token));
+    parser->has_bundles = true;
     for (int32_t cycles = 0;; program->bundles.count++) {
         if (!KA_RESERVE(program->bundles, 1))
             return ka_fail_memory(parser->error);
-        int32_t first = (int32_t)program->slots.count;
-        program->bundles.items[program->bundles.count] = (ka_vliw_bundle){first, cycles};
+        program->bundles.items[program->bundles.count] =
+            (ka_vliw_bundle){(int32_t)program->slots.count, cycles};
         if (ka_json_next(&parser->json) == KA_TOKEN_ARRAY_END)
             return KA_OK;
-        unsigned named = 0;
-        KA_TRY(parse_bundle(parser, &named));
-        cycles += (named & ~(1U << KA_VLIW_ENGINE_DEBUG)) != 0;
-        program->widest_bundle =
-            (int32_t)ka_max(program->widest_bundle, program->slots.count - first);
+        bool costs = false;
+        KA_TRY(add_bundle(parser, &costs));
+        cycles += costs;
     }
 }
 
@@ -119,7 +171,7 @@ static ka_code parse_members(ka_vliw_parser *parser)
         else
             ka_json_skip(json);
     }
-    if (!parser->program->bundles.items)
+    if (!parser->has_bundles)
         return ka_json_fail(json, "a program must be a list of bundles, or an object that has one "
                                   "under \"instrs\"");
     return KA_OK;
@@ -168,10 +220,14 @@ ka_code ka_vliw_program_parse(const char *json, size_t size, const ka_vliw_limit
     if (size > KA_VLIW_MAX_FILE_BYTES)
         return ka_fail(error, KA_INVALID, "the program is above the limit of %d bytes",
                        KA_VLIW_MAX_FILE_BYTES);
-    ka_vliw_parser parser = {.program = calloc(1, sizeof **program), .error = error};
+    ka_vliw_parser parser = {
+        .program = calloc(1, sizeof **program), .error = error, .end = json + size};
     if (!parser.program)
         return ka_fail_memory(error);
     parser.program->limits = *limits;
+    /* Guesses from the size, on the high side: pages that stay untouched cost nothing. */
+    (void)KA_RESERVE(parser.program->slots, (int64_t)size / 24);
+    (void)KA_RESERVE(parser.program->bundles, (int64_t)size / 24);
     ka_json_reader_start(&parser.json, json, size, error);
     ka_code code = parse(&parser);
     if (code == KA_OK)
