@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
 export KASSAY_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test test-build test-frameworks lint format bench fuzz soak clean
+.PHONY: all demo test test-build test-frameworks test-browser lint format bench fuzz soak clean
 MAKEFLAGS += --no-print-directory
 
 all:
@@ -28,6 +28,10 @@ test: test-build
 
 test-frameworks: test-build
 	$(FRAMEWORKS) -m pytest -q tests/frameworks $(PYTEST_FLAGS)
+
+test-browser: test-build
+	@scripts/packages.sh install browser
+	$(PYTHON) -m pytest -q tests/browser $(PYTEST_FLAGS)
 
 lint: test-build
 	@scripts/packages.sh install lint

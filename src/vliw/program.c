@@ -101,12 +101,6 @@ static ka_vliw_known_bundle *look_up(ka_vliw_parser *parser, size_t *length)
                           KA_VLIW_KNOWN_BUNDLES];
 }
 
-static void skip_known(ka_json_reader *json, size_t length)
-{
-    json->at = json->text + length - 1;
-    ka_json_next(json);
-}
-
 static ka_code add_bundle(ka_vliw_parser *parser, bool *costs)
 {
     ka_vliw_program *program = parser->program;
@@ -120,7 +114,7 @@ static ka_code add_bundle(ka_vliw_parser *parser, bool *costs)
         for (int32_t i = 0; i < known->slot_count; i++)
             program->slots.items[program->slots.count++] =
                 program->slots.items[known->first_slot + i];
-        skip_known(&parser->json, length);
+        ka_json_skip_known(&parser->json, length);
         *costs = true;
         return KA_OK;
     }
