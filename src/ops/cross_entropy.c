@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { X, TARGET };
+enum { X, TARGET, GRAD_OUT, GRAD_X };
 enum { DIM_M, DIM_N };
 enum { IGNORE_INDEX, USUAL_IGNORE_INDEX = -100 };
 
@@ -122,27 +122,67 @@ static double gradient_gauge(void *context, int64_t j)
     return fabs(e->weight) * (p * ka_logits_gauge(e->logits, e->start + j) + (j == e->target));
 }
 
-/* Frameworks keep log(p) in the storage type between the passes, so m grows with it. `loose` also
- * lets p be rounded before the target's 1 is taken from it. */
-static void draft_storage_gauges(const example *e, int64_t row, ka_draft out, double *loose)
+/* Frameworks keep log(p) in the storage type between the passes, so m grows with it. At the target
+ * m follows 1 - p: a confident row must keep its small gradient. */
+static void draft_storage_gauges(const example *e, int64_t row, ka_draft out)
 {
     const ka_logits *logits = e->logits;
     const double *x = logits->x + e->start, *p = logits->p + e->start;
-    int64_t n = logits->block.columns;
     double size = fabs(e->weight), log_total = log(logits->total[row]);
     double lost = (double)ka_logits_underflows(logits, row);
-    for (int64_t j = 0; j < n; j++) {
+    for (int64_t j = 0; j < logits->block.columns; j++) {
         out.m[j] = p[j] > 0 ? size * p[j] * (3 + logits->top[row] - x[j] + log_total) : 0;
-        loose[j] = out.m[j];
         out.f[j] = 1 + size * (1 + p[j] * lost);
     }
     out.m[e->target] = 4 * size * (1 - p[e->target]);
-    loose[e->target] += out.m[e->target] + size;
+}
+
+/* The forward pass may round a row's total to storage, as PyTorch's does, and then the gradient at
+ * the target is that of the rounded total. Rounding p itself gives other values. */
+static bool follows_a_rounded_total(const example *e, ka_draft out)
+{
+    const ka_eval *eval = e->logits->eval;
+    const ka_tensor *tensors = eval->task->tensors;
+    double got = ka_tensor_get(&tensors[GRAD_X], e->logits->block.offset + e->start + e->target);
+    double total = ka_element_round(tensors[X].dtype, e->weight / (e->weight + got));
+    double value = e->weight * (1 / total - 1);
+    ka_gauged gauged = {value, out.g[e->target], 4 * fabs(value), out.f[e->target]};
+    return ka_gauged_admits(&eval->arithmetic, tensors[GRAD_X].dtype, gauged, got);
+}
+
+/* `loose` is room for a row. */
+static void emit_gradient(ka_eval *eval, example *e, int64_t row, ka_draft out, double *loose)
+{
+    const ka_logits *logits = e->logits;
+    int64_t n = logits->block.columns;
+    eval->rows->affine(logits->p + e->start, e->weight, 0, out.value, n);
+    eval->rows->weigh(out.value, logits->x + e->start, ka_logits_cheap_gauge(logits, row), out.g,
+                      n);
+    out.value[e->target] -= e->weight;
+    out.g[e->target] += fabs(e->weight);
+
+    ka_expected expected = {out.value,
+                            out.g,
+                            out.m,
+                            out.f,
+                            .refine = gradient_gauge,
+                            .context = e,
+                            .excuse = e->excuse,
+                            .excuses_non_finite = e->excuse != NULL};
+    bool narrow = eval->arithmetic.u_storage > 0;
+    if (narrow)
+        draft_storage_gauges(e, row, out);
+    if (narrow && !e->excuse && follows_a_rounded_total(e, out)) {
+        memcpy(loose, out.m, (size_t)n * sizeof *loose);
+        loose[e->target] += fabs(e->weight);
+        expected.excuse = "confident rows, where a total rounded to 16 bits hides the gradient";
+        expected.excused_m = loose;
+    }
+    ka_eval_emit(eval, GRAD_X, logits->block.offset + e->start, n, &expected);
 }
 
 static void gradient_reference(ka_eval *eval, int64_t unit)
 {
-    enum { GRAD_OUT = TARGET + 1, GRAD_X };
     ka_logits logits = ka_logits_load(eval, unit);
     ka_block block = logits.block;
     int64_t n = block.columns;
@@ -154,28 +194,12 @@ static void gradient_reference(ka_eval *eval, int64_t unit)
         example e;
         if (!example_of(&logits, row, &e))
             continue;
-        ka_expected expected = {.value = zeros};
-        if (e.target >= 0) {
-            e.weight = grad_out[row];
-            eval->rows->affine(logits.p + e.start, e.weight, 0, out.value, n);
-            eval->rows->weigh(out.value, logits.x + e.start, ka_logits_cheap_gauge(&logits, row),
-                              out.g, n);
-            out.value[e.target] -= e.weight;
-            out.g[e.target] += fabs(e.weight);
-            expected = ka_draft_expected(out);
-            expected.refine = gradient_gauge;
-            expected.context = &e;
-        }
-        expected.excuse = e.excuse;
-        expected.excuses_non_finite = e.excuse != NULL;
-        if (e.target >= 0 && eval->arithmetic.u_storage > 0) {
-            draft_storage_gauges(&e, row, out, loose);
-            expected.excuse = e.excuse ? e.excuse
-                                       : "confident rows, where a probability rounded "
-                                         "to 16 bits cancels against 1";
-            expected.excused_m = e.excuse ? NULL : loose;
-        }
-        ka_eval_emit(eval, GRAD_X, block.offset + e.start, n, &expected);
+        e.weight = grad_out[row];
+        if (e.target >= 0)
+            emit_gradient(eval, &e, row, out, loose);
+        else
+            ka_eval_emit(eval, GRAD_X, block.offset + e.start, n,
+                         &(ka_expected){zeros, .excuse = e.excuse, .excuses_non_finite = true});
     }
 }
 

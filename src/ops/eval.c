@@ -112,6 +112,12 @@ double ka_gauged_tolerance(const ka_arithmetic *arithmetic, ka_dtype dtype, ka_g
     return arithmetic->f16 ? tolerance + 0x1p-25 * (1 + gauged.f) : tolerance;
 }
 
+bool ka_gauged_admits(const ka_arithmetic *arithmetic, ka_dtype dtype, ka_gauged gauged, double got)
+{
+    bool flushed = arithmetic->f16 && got == 0 && fabs(gauged.value) < 0x1p-14;
+    return flushed || fabs(got - gauged.value) <= ka_gauged_tolerance(arithmetic, dtype, gauged);
+}
+
 static int64_t rows_in_a_block(const ka_tensor *input)
 {
     return ka_max(BLOCK_ELEMENTS / ka_max(ka_tensor_columns(input), 1), 1);

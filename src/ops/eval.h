@@ -94,6 +94,9 @@ typedef struct ka_gauged {
 
 /** How far from its value such an element of an output of that type may be. */
 double ka_gauged_tolerance(const ka_arithmetic *arithmetic, ka_dtype dtype, ka_gauged gauged);
+/** Whether `got` is that near, or is a value below f16's normal range flushed to zero. */
+bool ka_gauged_admits(const ka_arithmetic *arithmetic, ka_dtype dtype, ka_gauged gauged,
+                      double got);
 
 /** Whole rows of the first input, a few thousand elements in all; or, for an elementwise operator,
  * a piece of its one row. */

@@ -114,9 +114,7 @@ static void draft_derivative(ka_eval *eval, const gating *form, const ka_piece *
 static bool fits(const ka_eval *eval, ka_dtype dtype, const ka_draft *draft, int64_t i, double got)
 {
     ka_gauged gauged = {draft->value[i], draft->g[i], draft->m[i], draft->f[i]};
-    bool flushed = eval->arithmetic.f16 && got == 0 && fabs(gauged.value) < 0x1p-14;
-    return flushed ||
-           fabs(got - gauged.value) <= ka_gauged_tolerance(&eval->arithmetic, dtype, gauged);
+    return ka_gauged_admits(&eval->arithmetic, dtype, gauged, got);
 }
 
 /* The excuse for a rounded gate is wide enough to hide the wrong GELU. So it is withdrawn from a
