@@ -1,4 +1,4 @@
-"""A plain model of the VLIW machine, written from its description and sharing nothing with the C."""
+"""A plain model of the VLIW machine, written from its description, not from the C."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

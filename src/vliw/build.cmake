@@ -5,8 +5,3 @@ kassay_embed(ka_vliw_python_files ${PROJECT_SOURCE_DIR}/python kassay/_native.py
 
 kassay_embed(ka_sim_page_files ${PROJECT_SOURCE_DIR}/src/report
   sim_page.html sim_page.css sim_page.js)
-
-# GCC would merge the handlers' identical endings, and with them their jumps to the next handler.
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/vliw/code_avx2.c
-  ${PROJECT_SOURCE_DIR}/src/vliw/code_portable.c
-  APPEND PROPERTY COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-crossjumping>)

@@ -92,8 +92,14 @@ INLINE bool append(ka_vliw_words *buffer, uint32_t word)
     return true;
 }
 
-/* Each instruction ends in its own jump to the next, where a switch would take three. */
-#define NEXT goto *handlers[ROUTE(++at)]
+/* Each instruction ends in its own jump to the next, where a switch would take three. GCC has to be
+ * kept from merging those endings. */
+#ifdef __clang__
+#define UNMERGED
+#else
+#define UNMERGED __attribute__((optimize("no-crossjumping")))
+#endif
+#define NEXT goto *handlers[ROUTE(++at)] /* NOLINT(bugprone-macro-parentheses) */
 #define NEXT_IF(done)                                                                              \
     if (!(done))                                                                                   \
         return NULL;                                                                               \
@@ -106,7 +112,7 @@ INLINE bool append(ka_vliw_words *buffer, uint32_t word)
     vector_##name: NEXT_IF(calculate_lanes(KA_VLIW_##name, scratch, at));
 
 /* Runs on from `at` to an instruction that steers or leaves, and returns it; NULL on a fault. */
-static const ka_vliw_code *run_straight(ka_vliw_machine *machine, const ka_vliw_code *at)
+UNMERGED static const ka_vliw_code *run_straight(ka_vliw_machine *machine, const ka_vliw_code *at)
 {
     static const void *const handlers[] = {
         KA_VLIW_ARITHMETIC(ARITHMETIC_LABELS)

@@ -119,7 +119,7 @@ static inline __attribute__((always_inline)) uint32_t ka_vliw_compute(ka_vliw_op
 #define KA_CASE(name, spelling, result)                                                            \
     case KA_VLIW_##name:                                                                           \
         return (result);
-        KA_VLIW_ARITHMETIC(KA_CASE)
+        KA_VLIW_ARITHMETIC(KA_CASE) /* NOLINT(clang-analyzer-core.DivideZero) */
 #undef KA_CASE
     default:
         __builtin_unreachable();

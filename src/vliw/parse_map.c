@@ -35,7 +35,8 @@ static ka_code parse_variable(ka_vliw_parser *parser)
     if (!ka_parse_int(key, &address))
         return ka_json_fail(json, "scratch_map: the key '%s' is not an address", key);
 
-    bool named = ka_json_next(json) == KA_TOKEN_ARRAY && ka_json_next(json) >= KA_TOKEN_STRING;
+    bool listed = ka_json_next(json) == KA_TOKEN_ARRAY;
+    bool named = listed && ka_json_next(json) >= KA_TOKEN_STRING;
     int32_t name = named ? keep_name(parser) : 0;
     bool sized = named && ka_json_next(json) == KA_TOKEN_NUMBER && json->fits && json->integer >= 0;
     int64_t length = json->integer;

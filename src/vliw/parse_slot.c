@@ -250,7 +250,7 @@ ka_code ka_vliw_parse_slot(ka_vliw_parser *parser, ka_vliw_engine engine, int32_
     int depth = json->depth;
     bool debug = engine == KA_VLIW_ENGINE_DEBUG;
     ka_vliw_slot *slot = &program->slots.items[program->slots.count];
-    *slot = (ka_vliw_slot){.op = read_op(json, engine), .engine = engine, .position = position};
+    *slot = (ka_vliw_slot){(uint8_t)read_op(json, engine), (uint8_t)engine, .position = position};
     if (slot->op == KA_VLIW_INVALID && debug)
         return leave_array(json, depth) ? KA_OK : KA_INVALID;
 

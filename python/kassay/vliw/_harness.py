@@ -20,7 +20,7 @@ def do_kernel_test(
     prints: bool = False,
     builder: Any = None,
 ) -> int:
-    """Checks a program against the reference, prints its cycles and speedup, and returns the cycles.
+    """Checks a program against the reference, prints its speedup, and returns its cycles.
 
     `builder` is a KernelBuilder class or object, or the path of a .py file that has the class or of
     a JSON program. None means the starter. A wrong result raises a Fault that is an AssertionError.

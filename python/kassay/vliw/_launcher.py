@@ -3,6 +3,8 @@
 The rest of the package follows on the command line, as pairs of a file's name and its source.
 """
 
+# ruff: noqa: E402
+
 import sys
 
 # The current folder is on the path, and its files must not stand in for the standard library's.
