@@ -42,6 +42,17 @@ typedef enum ka_ending {
 
 enum { KA_MESSAGE_SIZE = 1024 };
 
+/** What a kernel may tell a timing driver, at any time during run(). Zero means unknown. */
+typedef struct ka_facts {
+    char device[128]; /**< the hardware, if it is not this machine's processor */
+    char timer[64];   /**< what measures `device_s`, as in "CUDA events" */
+    /** For a kernel with its own allocator: the most that one call held besides its tensors. */
+    bool knows_memory;
+    int64_t allocated_bytes;
+    double empty_s; /**< what one call of a kernel that does nothing costs */
+    double peak_flops_per_s, peak_bytes_per_s; /**< of the device, as measured */
+} ka_facts;
+
 /** Feeds a kernel batches of calls, which differ only in their buffers' addresses. */
 typedef struct ka_driver ka_driver;
 struct ka_driver {
@@ -54,6 +65,12 @@ struct ka_driver {
     void (*start)(ka_driver *driver);
     void (*stop)(ka_driver *driver, double device_s);
     char message[KA_MESSAGE_SIZE]; /**< for the kernel to say why it did not return normally */
+
+    /* Only a timing driver sets these. Its batches differ in size, but calls[i] stays the same. */
+    bool timed;
+    bool cold;  /**< a device empties its caches just before start() */
+    bool whole; /**< a kernel that `runs_forward` does so after start(), not before it */
+    ka_facts facts;
 };
 
 typedef struct ka_kernel ka_kernel;
@@ -70,6 +87,8 @@ struct ka_kernel {
     void (*close)(ka_kernel *kernel);
     bool has_setup;             /**< setting up may be slow, and may overwrite the buffers */
     char note[KA_MESSAGE_SIZE]; /**< warnings from loading, one to a line */
+    /** It is a backward kernel that has to run its own forward pass first, as autograd does. */
+    bool runs_forward;
 };
 
 /** Elements between stored rows: what a call line knows as T_stride. */

@@ -1,0 +1,102 @@
+/** What `kassay bench` found. A real that was not measured is NaN; an integer, -1. */
+#ifndef KA_BENCH_RESULT_H
+#define KA_BENCH_RESULT_H
+
+#include "base/digest.h"
+#include "bench/machine.h"
+#include "bench/stats.h"
+#include "check/check.h"
+
+/** The control is the baseline again, in workers of its own. */
+typedef enum ka_party { KA_CANDIDATE, KA_BASELINE, KA_CONTROL, KA_PARTIES } ka_party;
+typedef enum ka_mode { KA_FORWARD, KA_BACKWARD, KA_FULL, KA_MODES } ka_mode;
+typedef enum ka_counter {
+    KA_CYCLES,
+    KA_INSTRUCTIONS,
+    KA_CACHE_MISSES,
+    KA_BRANCH_MISSES,
+    KA_COUNTERS
+} ka_counter;
+
+/** Each ends at NULL. */
+extern const char *const ka_party_names[], *const ka_mode_names[], *const ka_counter_names[];
+
+enum { KA_MOST_ROUNDS = 256, KA_MOST_SWEPT = 4, KA_RECORDED_OUTPUTS = 4096 };
+
+/** One side at one point. Every figure is for one call. */
+typedef struct ka_timing {
+    ka_summary seconds;                                                /**< over all samples */
+    double *samples_s;                                                 /**< those, sorted */
+    double round_s[KA_MOST_ROUNDS], round_processor_s[KA_MOST_ROUNDS]; /**< each round's medians */
+    double cores_used; /**< processor time over elapsed time */
+    double empty_s;    /**< the same measurement of a kernel that does nothing */
+    double flops_per_s, bytes_per_s, peak_flops_per_s, peak_bytes_per_s;
+    int64_t allocated_bytes, workspace_bytes;
+    int64_t peak_bytes; /**< those two and the tensors */
+    double counters[KA_COUNTERS], energy_j;
+    char device[128]; /**< empty for this machine's processor */
+    char timer[96];
+} ka_timing;
+
+/** Both sides' outputs for one timed input, or some of their elements. */
+typedef struct ka_evidence {
+    int64_t count, total_count;
+    /** Without a baseline, the reference's values take its place. */
+    double outputs[2][KA_RECORDED_OUTPUTS];
+    double atol; /**< how far apart the derived bounds let two right kernels be */
+} ka_evidence;
+
+/** One mode at one shape. */
+typedef struct ka_point {
+    ka_mode mode;
+    ka_case c;
+    ka_task shape;   /**< without data; for KA_FULL, the backward operator's */
+    char label[160]; /**< "M=512 K=512 N=128" */
+    double swept[KA_MOST_SWEPT];
+    double flops, bytes;
+
+    int sides; /**< of `timings` that were measured: 1 without a baseline */
+    ka_timing timings[2];
+    ka_speed speed, control_speed;
+    ka_estimate speedup; /**< baseline over candidate; its value is NaN unless it was earned */
+    ka_estimate control;
+    bool meets_requirement;
+    /** "faster_but_larger", "smaller_but_slower", or NULL. */
+    const char *trade_off;
+
+    int rounds, samples_per_round, calls_per_sample;
+    int warmup_calls;     /**< the fewest that any worker made before it was timed */
+    bool workers_renewed; /**< in each round; the buffers always are */
+    bool isolated;        /**< no side ran in the judge's process */
+    int64_t ring_bytes;
+    double elapsed_s;
+    char input_sha256[KA_DIGEST_SIZE]; /**< of the last timed input */
+    ka_evidence *evidence;             /**< NULL unless --record asks for it */
+} ka_point;
+
+/** It borrows the job's problems. */
+typedef struct ka_bench_result {
+    const ka_problem *problem;
+    /** The candidate is wrong if `failed_check` is set, and then there are no points. */
+    const ka_check_result *failed_check;
+    ka_check_result checks[2][2]; /**< by mode, forward or backward, then by party */
+    bool passed;                  /**< right, and as fast as --require-speedup asks */
+
+    ka_point *points;
+    int point_count;
+    char swept[KA_MOST_SWEPT][KA_NAME_SIZE];
+    int swept_count;
+
+    ka_machine machine;
+    int threads;
+    bool cold;
+    double noise, required_speedup; /**< the latter is 0 if there is none */
+    uint64_t entropy;               /**< the root of the timed inputs and of their order */
+    /** By party; borrowed, and NULL where there is none. */
+    const char *lines[2], *toolchains[2];
+    ka_strings warnings;
+} ka_bench_result;
+
+void ka_bench_result_free(ka_bench_result *result);
+
+#endif
