@@ -20,7 +20,7 @@ typedef struct ka_attr {
     const char *usual_text;
     /** What callers really pass besides the default: a list, or `pick`. A flag needs neither. */
     double values[8];
-    int value_count;
+    int64_t value_count;
     double (*pick)(const int64_t *dims, ka_random *random);
 } ka_attr;
 

@@ -183,12 +183,12 @@ static void store(ka_dtype dtype, const double *from, void *to, int64_t n)
  * significand; a cubic stretches the tails. No libm call, so every machine agrees. */
 static inline vector bell(words bits)
 {
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebULL;
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     bits ^= bits >> 31;
     const uint64_t third = (1 << 21) - 1;
     words total = (bits & third) + (bits >> 21 & third) + (bits >> 42 & third);
-    vector s = (vector)(total << 29 | bits >> 35 | 0x4020000000000000ULL) - 11;
+    vector s = (vector)(total << 29 | bits >> 35 | UINT64_C(0x4020000000000000)) - 11;
     return s * (0.868 + 0.05 * s * s);
 }
 
@@ -199,8 +199,9 @@ static void noise(uint64_t key, int64_t first_row, int64_t rows, int64_t first_c
     for (int lane = 0; lane < LANES; lane++)
         steps[lane] = (uint64_t)lane * KA_GOLDEN;
     for (int64_t row = first_row; row < first_row + rows; row++, to += columns) {
-        words counter = steps + (key + (((uint64_t)row << 32) + first_column) * KA_GOLDEN);
-        for (int64_t j = 0; j < columns; j += LANES, counter += LANES * KA_GOLDEN)
+        uint64_t start = key + (((uint64_t)row << 32) + first_column) * KA_GOLDEN;
+        words counter = steps + start;
+        for (int64_t j = 0; j < columns; j += LANES, counter += (uint64_t)(LANES * KA_GOLDEN))
             put_some(to + j, columns - j, bell(counter));
     }
 }
