@@ -18,7 +18,7 @@ def compare(reference: Path, candidate: Path) -> None:
     def cap_heap() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (HEAP_BYTES, HEAP_BYTES))
 
-    command = [KASSAY, "compare", reference, candidate]
+    command: list[str | Path] = [KASSAY, "compare", reference, candidate]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, preexec_fn=cap_heap)
 
 
