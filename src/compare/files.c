@@ -33,6 +33,7 @@ typedef struct plan {
     ka_read_options reading[2];
     ka_dtype dtypes[2];
     ka_array shape; /* of rank -1 if none was given */
+    bool shape_was_used;
     const char *paths[2], *tensor_name;
     ka_pool *pool;
     ka_saved_tensor *pair[2];
@@ -140,26 +141,32 @@ static void reshape(ka_array *array, const ka_array *like)
     ka_array_lay_out(array, false, NULL, NULL);
 }
 
+/* Text takes the shape only if that keeps its rows whole. */
+static bool can_take_shape(const ka_array *array, const ka_array *wanted)
+{
+    int64_t count = ka_array_count(array), width = array->rank ? array->shape[array->rank - 1] : 1;
+    return count == ka_array_count(wanted) &&
+           (width == 1 || width == count || width == wanted->shape[wanted->rank - 1]);
+}
+
 static ka_code apply_given_shape(plan *work, int side, ka_error *error)
 {
     const ka_tensor_file *file = &work->result->files[side];
     ka_array *array = &work->pair[side]->array, wanted = work->shape;
-    if (file->format != KA_FILE_RAW && !is_text(file))
+    if (file->format == KA_FILE_RAW) {
+        int64_t needed;
+        wanted.dtype = array->dtype;
+        if (ka_array_lay_out(&wanted, false, &needed, error) != KA_OK ||
+            ka_expect_bytes(&wanted, 0, file->input.size, needed, error) != KA_OK) {
+            ka_error_prefix(error, "%s", file->path);
+            return KA_INVALID;
+        }
+    } else if (!is_text(file) || !can_take_shape(array, &wanted)) {
         return KA_OK;
-    wanted.dtype = array->dtype;
-    int64_t needed = 0, count = ka_array_count(array);
-    char shape[KA_SHAPE_TEXT_SIZE];
-    ka_code code = ka_array_lay_out(&wanted, false, &needed, error);
-    if (code == KA_OK && file->format == KA_FILE_RAW)
-        code = ka_expect_bytes(&wanted, 0, file->input.size, needed, error);
-    else if (code == KA_OK && count != ka_array_count(&wanted))
-        code = ka_fail(error, KA_INVALID, "its %" PRId64 " values do not fill --shape %s", count,
-                       ka_shape_text(shape, wanted.shape, wanted.rank));
-    if (code == KA_OK)
-        reshape(array, &wanted);
-    else
-        ka_error_prefix(error, "%s", file->path);
-    return code;
+    }
+    reshape(array, &wanted);
+    work->shape_was_used = true;
+    return KA_OK;
 }
 
 /* Raw bytes have no shape, and a table cannot tell a vector from a matrix of one row or column. */
@@ -266,9 +273,7 @@ static ka_code judge_one(plan *work, ka_error *error)
 static void add_notes(const plan *work)
 {
     ka_file_comparison *result = work->result;
-    bool shapeless = false;
     for (const ka_tensor_file *file = result->files; file < result->files + 2; file++) {
-        shapeless |= file->format == KA_FILE_RAW || is_text(file);
         for (int i = 0; i < file->notes.count; i++)
             ka_strings_printf(&result->notes, "%s: %s", file->path, file->notes.items[i]);
         if (file->doubtful_line && result->status == KA_CLOSE_DRIFT)
@@ -280,8 +285,8 @@ static void add_notes(const plan *work)
     ka_slice first = result->files[0].header, second = result->files[1].header;
     if (first.start && second.start && !ka_same_cells(first, second))
         ka_strings_add(&result->notes, "the headers differ; columns are compared by position");
-    if (work->shape.rank >= 0 && !shapeless)
-        ka_strings_add(&result->notes, "--shape was not used: both files give their own");
+    if (work->shape.rank >= 0 && !work->shape_was_used)
+        ka_strings_add(&result->notes, "--shape was not used: it fits no raw or text file here");
 }
 
 static ka_code compare_open_files(plan *work, ka_error *error)

@@ -142,9 +142,9 @@ static ka_code require_finite(ka_json_reader json)
 static ka_code judge(reading *in)
 {
     if (ka_json_next(&in->json) != KA_TOKEN_OBJECT)
-        return ka_json_fail(&in->json,
-                            "a record is a JSON object, not %s; to compare tensors, give two files",
-                            ka_token_name(in->json.token));
+        return ka_fail(in->error, KA_INVALID,
+                       "line 1: a record is a JSON object, and this does not start with '{'; to "
+                       "compare tensors, give two files");
     ka_json_reader whole = in->json;
     KA_TRY(ka_json_members_read(&in->json, &in->members, in->error));
     if (ka_json_next(&in->json) != KA_TOKEN_END)

@@ -44,6 +44,12 @@ KA_PRINTF(3) static void complain(const table *in, place at, const char *format,
 
 #define refuse(in, at, ...) (complain((in), (at), __VA_ARGS__), KA_INVALID)
 
+static ka_code refuse_cell(const table *in, place at)
+{
+    bool empty = at.cell.start == at.cell.end;
+    return refuse(in, at, empty ? "is empty, where a number is needed" : "is not a number");
+}
+
 /* What a line holds. */
 typedef struct survey {
     char delimiter;
@@ -100,7 +106,7 @@ static ka_code check_heading(const table *in, const ka_text_lines *heading, cons
     if (!alone.odd.line || !(fits || mostly_numbers))
         return KA_OK;
     if (odd.cell.start == odd.cell.end)
-        return refuse(in, odd, "is empty, where a number is needed");
+        return refuse_cell(in, odd);
     return refuse(in, odd,
                   "is not a number, and it is ambiguous whether its line is data or a header; if "
                   "it is a header, pass --skip-rows %" PRId64,
@@ -123,7 +129,7 @@ static ka_code find_first_row(table *in, survey *row, survey *above)
     for (int count = 0;; count++, *above = *row) {
         if (count == MAX_HEADING_LINES || !ka_text_lines_next_filled(&in->lines))
             return suspect.odd.line
-                       ? refuse(in, suspect.odd, "is not a number")
+                       ? refuse_cell(in, suspect.odd)
                        : ka_fail(in->error, KA_INVALID, "no numbers are found by line %" PRId64,
                                  ka_max(in->lines.number, 1));
         *row = survey_line(in, &in->lines);
@@ -163,9 +169,7 @@ static ka_code read_number(table *in, const ka_cells *cells, place at)
     ka_numeral numeral;
     ka_numeral_read(at.cell.start, at.cell.end, in->options->decimal_mark, &numeral);
     if (!numeral.kind)
-        return refuse(in, at,
-                      at.cell.start == at.cell.end ? "is empty, where a number is needed"
-                                                   : "is not a number");
+        return refuse_cell(in, at);
     if (numeral.mark == ',' && in->columns == 1 && in->delimiter == ' ' && !cells->quoted &&
         !in->options->decimal_mark)
         return refuse(in, at,

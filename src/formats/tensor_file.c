@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "formats/bytes.h"
+#include "formats/decimal.h"
 #include "formats/npy.h"
 #include "formats/readers.h"
 
@@ -115,6 +116,19 @@ static bool looks_like_text(const ka_input *input)
     return true;
 }
 
+static bool is_printed_numbers(const ka_input *input)
+{
+    bool digit = false, row_end = false;
+    for (size_t i = 0; i < input->size && i < 65536; i++) {
+        char c = input->data[i];
+        if ((c < ' ' || c > '~') && c != '\t' && c != '\r' && c != '\n')
+            return false;
+        digit |= ka_is_digit(c);
+        row_end |= c == '\n' || c == ']' || i > 4096;
+    }
+    return digit && row_end;
+}
+
 static bool looks_like_json(const ka_input *input)
 {
     size_t i = 0;
@@ -141,8 +155,9 @@ static ka_code find_text_format(ka_tensor_file *file, int named, ka_error *error
 static ka_code find_format(ka_tensor_file *file, const ka_read_options *options, ka_error *error)
 {
     int magic = format_by_magic(&file->input), named = format_by_extension(file->path);
-    /* Raw bytes may look like anything, so the user's word settles it. */
-    if (options->dtype && named < 0)
+    /* Raw bytes may look like anything, but wide elements hardly ever spell lines of text. */
+    if (options->dtype && named < 0 &&
+        (ka_dtypes[*options->dtype].size == 1 || !is_printed_numbers(&file->input)))
         named = KA_FILE_RAW;
     if (magic < 0 && is_pickle(&file->input) && !(options->dtype && named == KA_FILE_RAW))
         return ka_fail(error, KA_INVALID,

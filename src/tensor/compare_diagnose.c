@@ -23,13 +23,13 @@ static void read_cells(const void *context, int64_t start, int count, ka_cell_ru
         grid->rows->load(rule->reference_dtype, reference, run->expected, count);
         grid->rows->load(rule->candidate_dtype, candidate, run->got, count);
     }
-    double atol = rule->tolerance.atol, rtol = rule->tolerance.rtol, sum = 0, excess = -1;
-#pragma omp simd reduction(+ : sum) reduction(max : excess)
+    double atol = rule->tolerance.atol, rtol = rule->tolerance.rtol, sum = 0, excess = 0;
+#pragma omp simd reduction(+ : sum, excess)
     for (int i = 0; i < count; i++) {
         run->bound[i] = atol + rtol * fabs(run->expected[i]);
         double over = fabs(run->got[i] - run->expected[i]) - run->bound[i];
         sum += over;
-        excess = over > excess ? over : excess;
+        excess += over + fabs(over);
     }
     /* The sum is finite only if every number is, and then doubles can judge them. */
     if (!isfinite(sum) || rule->is_complex || rule->is_wide_integer) {

@@ -117,6 +117,9 @@ def test_raw_bytes(compare):
     assert compare(raw, ("bin", halves), "--dtype", "f32,bf16")["rtol"] == 1.6e-2
     assert compare(X, ("npy", npy("'|V2'", data=halves)), "--dtype", "bf16")["verdict"] == "pass"
     assert "--dtype" in compare(X, raw)["error"]
+    text = "out", written(np.savetxt, X)
+    assert compare(raw, text, "--dtype", "f32")["status"] == "identical"
+    assert compare(raw, text, "--dtype", "f32", "--shape", "4,3")["verdict"] == "fail"
     for shape, words in ("3,5", "truncated"), ("3", "too much"), ("3,-4", "--shape"):
         assert words in compare(raw, raw, "--dtype", "f32", "--shape", shape)["error"]
     assert "overflows" in compare(raw, raw, "--dtype", "f32", "--shape", f"{2**62},4")["error"]

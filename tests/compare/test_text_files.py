@@ -56,6 +56,7 @@ REFUSED = [
     ("1,,3\n4,5,6\n", "line 1, column 2: '' is empty"),
     (",2,3\n4,5,6\n", "line 2, column 1"),
     ("1\t\t3\n4\t5\t\n", "line 1, column 2: '' is empty"),
+    ("1,,3\n", "line 1, column 2: '' is empty"),
     ("1,2\n3,x\n", "line 2, column 2: 'x' is not a number"),
     ("1,2\n3,4\ntotal,6\n", "line 3, column 1"),
     ("1.0,2.O\n3.0,4.0\n", "--skip-rows 1"),
