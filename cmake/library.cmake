@@ -23,10 +23,30 @@ add_library(kassay_shared SHARED $<TARGET_OBJECTS:kassay_objects>)
 foreach(library kassay_static kassay_shared)
   kassay_flags(${library})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME kassay)
-  target_link_libraries(${library} PRIVATE ${KASSAY_LIBS})
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${KASSAY_LIBS}>")
 endforeach()
+# A wheel cannot hold the links that a version brings.
+if(NOT SKBUILD)
+  set_target_properties(kassay_shared PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
 
 file(GLOB program_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
 add_executable(kassay ${program_sources})
 kassay_flags(kassay)
 target_link_libraries(kassay PRIVATE kassay_static ${KASSAY_LIBS})
+
+# The names that the installed package has. Inside another project, kassay::kassay follows that
+# project's BUILD_SHARED_LIBS, and only what the project uses or installs is built.
+add_library(kassay::static ALIAS kassay_static)
+add_executable(kassay::program ALIAS kassay)
+if(BUILD_SHARED_LIBS)
+  add_library(kassay::kassay ALIAS kassay_shared)
+else()
+  add_library(kassay::kassay ALIAS kassay_static)
+endif()
+if(NOT KASSAY_TOP_LEVEL AND NOT KASSAY_INSTALL)
+  set_target_properties(kassay_objects kassay_static kassay_shared kassay
+    PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -3,6 +3,7 @@
 /* One row for each command, in the order of --help. */
 #define COMMANDS(ROW)                                                                              \
     /* checking */                                                                                 \
+    ROW(describe)                                                                                  \
     ROW(worker)                                                                                    \
     ROW(ops)                                                                                       \
     /* numbers */                                                                                  \

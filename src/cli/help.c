@@ -1,6 +1,23 @@
-#include "cli/command.h"
+#include "cli/describe.h"
 
 #include <string.h>
+
+const ka_option_group ka_cli_common_options = {
+    "For every command",
+    (const ka_option[]){
+        {"json", NULL, "print one JSON object and nothing else"},
+        {"help", NULL, "show the command's options and an example"},
+        {0},
+    },
+};
+
+const ka_option_group *ka_cli_option_group(const ka_command *command, int index)
+{
+    int own = 0;
+    while (command->groups && command->groups[own])
+        own++;
+    return index < own ? command->groups[index] : index == own ? &ka_cli_common_options : NULL;
+}
 
 void ka_cli_list_commands(ka_text *text, const char *family)
 {
@@ -29,11 +46,10 @@ void ka_cli_describe_command(ka_text *text, const ka_command *command)
     ka_text_printf(text, "usage: kassay %s %s%s[options]\n\n%s\n\nExample:\n  %s\n", command->name,
                    command->operands, *command->operands ? " " : "", command->summary,
                    command->example);
-    for (const ka_option_group *const *group = command->groups; group && *group; group++) {
-        ka_text_printf(text, "\n%s:\n", (*group)->title);
-        for (const ka_option *option = (*group)->options; option->name; option++)
+    const ka_option_group *group;
+    for (int i = 0; (group = ka_cli_option_group(command, i)); i++) {
+        ka_text_printf(text, "\n%s:\n", group->title);
+        for (const ka_option *option = group->options; option->name; option++)
             describe_option(text, option);
     }
-    ka_text_add(text, "\nOutput:\n");
-    describe_option(text, &(ka_option){"json", NULL, "print one JSON object and nothing else"});
 }
