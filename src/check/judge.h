@@ -15,13 +15,13 @@ typedef struct ka_miss {
 
 typedef struct ka_tally {
     int64_t judged, wrong, excused;
-    ka_miss first;       /**< the first wrong element, or failing that the first excused one */
-    ka_miss worst;       /**< of those above the judge's `known_ratio`; its ratio is 0 if none is */
-    const char *excuse;  /**< for the first excused element */
-    bool differs;        /**< some output is not the reference, rounded */
-    bool telling;        /**< zeros would have failed */
-    bool bounded;        /**< some element had room for rounding */
-    int64_t undefined;   /**< elements left unjudged because the reference has no value there */
+    ka_miss first;      /**< the first wrong element, or failing that the first excused one */
+    ka_miss worst;      /**< of those above the judge's `known_ratio`; its ratio is 0 if none is */
+    const char *excuse; /**< for the first excused element */
+    bool differs;       /**< some output is not the reference, rounded */
+    bool telling;       /**< zeros would have failed */
+    bool bounded;       /**< some element had room for rounding */
+    int64_t undefined;  /**< elements left unjudged because the reference has no value there */
     double max_absolute_error;
 
     /* Only from a judge that is `detailed`. */
@@ -38,7 +38,8 @@ typedef struct ka_capture {
     uint8_t *cells; /**< of ka_cell */
 } ka_capture;
 
-/** Set `problem`, `arithmetic` and the evaluator's pool and rows; ka_evaluator_free() releases it. */
+/** Set `problem`, `arithmetic` and the evaluator's pool and rows; ka_evaluator_free() releases it.
+ */
 typedef struct ka_judge {
     const ka_problem *problem;
     ka_evaluator evaluator;

@@ -34,14 +34,15 @@ typedef struct ka_check_request {
     const char *command;
 
     /** Called after each case of the plan. Returning false cancels the check. */
-    bool (*observe)(void *context, const ka_case *c, const ka_finding *finding, int done, int total);
+    bool (*observe)(void *context, const ka_case *c, const ka_finding *finding, int done,
+                    int total);
     void *context;
 } ka_check_request;
 
 typedef struct ka_failure {
     ka_fault fault;
-    ka_case c;        /**< the smallest failing case found */
-    ka_task shape;    /**< its sizes, attributes and shapes, without data */
+    ka_case c;     /**< the smallest failing case found */
+    ka_task shape; /**< its sizes, attributes and shapes, without data */
     ka_finding finding;
     int case_count;   /**< cases of the plan that failed this way */
     ka_strings cases; /**< the texts to give --case, in order: any history, then `c` */
@@ -72,7 +73,7 @@ typedef struct ka_check_result {
     ka_check_status status;
     uint64_t seed;
     ka_effort effort;
-    int64_t cases;    /**< that ran, and that an output of zeros would not have passed */
+    int64_t cases; /**< that ran, and that an output of zeros would not have passed */
     int64_t declined;
     int64_t calls;
     double elapsed_s, kernel_s;

@@ -25,7 +25,7 @@ typedef struct ka_trial {
     bool generated; /**< `task` holds the inputs of `last` */
     bool accepted;  /**< and outputs that passed, with this tally */
     ka_tally accepted_tally;
-    bool given;     /**< the caller put the inputs in `task`, for the next case only */
+    bool given; /**< the caller put the inputs in `task`, for the next case only */
 
     struct {
         uint32_t seed;

@@ -12,14 +12,14 @@ typedef struct ka_opinion {
     const ka_pace *pace;
     ka_task answer, nudged;
     double *bounds[KA_MAX_TENSORS], *scratch;
-    int64_t room;    /**< elements in each of those */
-    bool estimated;  /**< the bounds are the whole estimate, not its cheap lower limit */
-    double call_s;   /**< of its latest call */
-    double busy_s;   /**< of all of them */
+    int64_t room;   /**< elements in each of those */
+    bool estimated; /**< the bounds are the whole estimate, not its cheap lower limit */
+    double call_s;  /**< of its latest call */
+    double busy_s;  /**< of all of them */
 
     /* What the cases so far have shown. */
-    bool refuted;      /**< it disagrees with the built-in operator */
-    bool undefined;    /**< it gave NaN or infinity for ordinary values */
+    bool refuted;   /**< it disagrees with the built-in operator */
+    bool undefined; /**< it gave NaN or infinity for ordinary values */
     int ordinary_cases, unstable_cases;
     /** Bit i: output t is known not to be a copy of input i. The last bit stands for zeros. */
     uint32_t unlike[KA_MAX_TENSORS];
@@ -27,8 +27,8 @@ typedef struct ka_opinion {
 
 /** Runs the reference on the task's inputs, and judges the task's outputs against it. If the
  * reference is the one at fault, this sets `*failed` and returns an error. */
-ka_code ka_opinion_judge(ka_opinion *opinion, ka_judge *judge, const ka_task *task, const ka_case *c,
-                         ka_finding *finding, bool *failed, ka_error *error);
+ka_code ka_opinion_judge(ka_opinion *opinion, ka_judge *judge, const ka_task *task,
+                         const ka_case *c, ka_finding *finding, bool *failed, ka_error *error);
 /** Adds what the user should know about the reference, once all cases have run. */
 void ka_opinion_warn(const ka_opinion *opinion, const ka_problem *problem, ka_strings *warnings);
 void ka_opinion_free(ka_opinion *opinion);
