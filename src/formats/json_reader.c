@@ -1,5 +1,6 @@
 #include "formats/json_reader.h"
 
+#include "formats/bytes.h"
 #include "formats/decimal.h"
 #include "formats/unicode.h"
 
@@ -8,6 +9,8 @@
 /* What may come next. */
 enum { VALUE, FIRST_ITEM, FIRST_KEY, SEPARATOR, COLON, NOTHING };
 
+/* Kept out of line, so that the common tokens need no saved registers. */
+#define APART __attribute__((noinline))
 #define RARE __attribute__((cold, noinline))
 
 void ka_json_reader_start(ka_json_reader *reader, const char *data, size_t size, ka_error *error)
@@ -158,7 +161,7 @@ static inline ka_token read_string(ka_json_reader *reader, ka_token token, const
     return read_unusual_string(reader, token, text);
 }
 
-static ka_token read_word(ka_json_reader *reader, const char *at)
+APART static ka_token read_word(ka_json_reader *reader, const char *at)
 {
     static const struct {
         const char *text;
@@ -183,7 +186,7 @@ static inline const char *past_digits(const char *at, const char *end)
 }
 
 /* `at` is at the point or the exponent. */
-static ka_token read_real(ka_json_reader *reader, const char *text, const char *at)
+APART static ka_token read_real(ka_json_reader *reader, const char *text, const char *at)
 {
     const char *end = reader->end, *digits = NULL;
     if (*at == '.') {
@@ -200,11 +203,34 @@ static ka_token read_real(ka_json_reader *reader, const char *text, const char *
     return accept(reader, KA_TOKEN_NUMBER, text, at, SEPARATOR);
 }
 
-static inline ka_token read_number(ka_json_reader *reader, const char *text)
+/* Reads up to seven digits with no branch on how many there are, which cannot be predicted. Returns
+ * how many it read: 0 if it leaves them to a plain loop. */
+static inline int read_few_digits(const char *at, const char *end, uint64_t *value)
+{
+    const uint64_t each = 0x0101010101010101;
+    if (KA_BIG_ENDIAN || end - at < 8)
+        return 0;
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    word ^= each * '0';
+    uint64_t others = ((word + each * (0x80 - 10)) | word) & each * 0x80;
+    int count = others ? __builtin_ctzll(others) / 8 : 0;
+    if (!count)
+        return 0;
+    /* Neighbours are joined into 2, then 4, then 8 digits. */
+    word <<= 64 - 8 * count;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    *value = (word * 10000 + (word >> 32)) & 0xffffffff;
+    return count;
+}
+
+APART static ka_token read_number(ka_json_reader *reader, const char *text)
 {
     bool negative = *text == '-';
     const char *end = reader->end, *digits = text + negative, *at = digits;
     uint64_t size = 0;
+    at += read_few_digits(at, end, &size);
     for (; at < end && ka_is_digit(*at); at++)
         size = 10 * size + (uint64_t)(*at - '0');
     if (at == digits)

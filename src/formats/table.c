@@ -276,6 +276,8 @@ static ka_code read_table(table *in, ka_tensor_file *file)
 {
     survey row = {0}, above = {0};
     KA_TRY(find_first_row(in, &row, &above));
+    if (above.cells)
+        above = survey_with(row.delimiter, &(ka_text_lines){.line = above.text});
     in->first_line = in->lines.number;
     in->delimiter = row.delimiter;
     in->margin = row.margin;

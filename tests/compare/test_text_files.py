@@ -72,6 +72,7 @@ REFUSED = [
     ("1,5;2.5\n", "ambiguous: line 1 has a decimal comma"),
     ("1\n2,5\n", "ambiguous: a ragged row"),
     ("1,5\n2,5\n3,5\n4,5\n5,5\n6,5\n", "ambiguous: two columns of integers"),
+    ("Softmax output\n" + "0,25\n" * 6, "ambiguous: two columns of integers"),
     (",a\n5,1.5\n", "does not number the rows"),
     ('1,"2\n', "not a number"),
     ("1,1e999\n", "overflows"),
