@@ -6,6 +6,9 @@
 #include "check/finding.h"
 #include "target/runner.h"
 
+typedef struct ka_trial ka_trial;
+typedef struct ka_failure ka_failure;
+
 /** Zero means the default, apart from the first two fields. */
 typedef struct ka_check_request {
     const ka_problem *problem;
@@ -26,6 +29,10 @@ typedef struct ka_check_request {
     /** If set, the last of `cases` takes its inputs from this folder, which `save_folder` wrote. */
     const char *load_folder;
     const char *save_folder;
+    /** From saved.h. Passed in, so that a program that saves nothing links no file formats. */
+    ka_code (*load)(ka_trial *trial, const ka_case *c, const char *folder, ka_error *error);
+    ka_code (*save)(ka_trial *trial, const ka_failure *failure, const char *folder,
+                    ka_error *error);
 
     bool as_found;        /**< report failures without shrinking or diagnosing them */
     bool one_each_oracle; /**< drop an oracle once it has fired, and stop when none is left */
@@ -39,7 +46,7 @@ typedef struct ka_check_request {
     void *context;
 } ka_check_request;
 
-typedef struct ka_failure {
+struct ka_failure {
     ka_fault fault;
     ka_case c;     /**< the smallest failing case found */
     ka_task shape; /**< its sizes, attributes and shapes, without data */
@@ -49,7 +56,7 @@ typedef struct ka_failure {
     ka_text diagnosis, replay;
     ka_text map, map_title; /**< the wrong cells of a somewhat larger case; may be empty */
     ka_text saved;          /**< the folder that holds the case, if it was saved */
-} ka_failure;
+};
 
 typedef enum ka_check_status {
     KA_CHECK_IDENTICAL,
@@ -74,7 +81,7 @@ typedef struct ka_check_result {
     uint64_t seed;
     ka_effort effort;
     int64_t cases; /**< that ran, and that an output of zeros would not have passed */
-    int64_t declined;
+    int64_t failed_cases, declined;
     int64_t calls;
     double elapsed_s, kernel_s;
     double worst_ratio, max_absolute_error;

@@ -49,6 +49,8 @@ typedef struct ka_finding {
     ka_spot spot;     /**< where the fault is; buffer -1 if nowhere in particular */
     int64_t index;    /**< the flat index of the output element concerned, or -1 */
     bool misaligned;  /**< the crash may come from an aligned instruction */
+    bool unsteady;    /**< the value is wrong, and a repeat gave yet other bits */
+    bool settles;     /**< only the first call differed from the rest */
     ka_tally tally;
     char message[1536]; /**< the bare fact: "out[0,3] is 0.5, but should be 0.25 +- 1e-7" */
 } ka_finding;

@@ -47,6 +47,8 @@ typedef struct ka_job {
  * close it, after the result is freed, whatever this returns. */
 ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *files,
                     ka_error *error);
+/** Loads the open job's candidate into this process. Its buffers keep their guard pages. */
+ka_code ka_job_bring_in(ka_job *job, ka_error *error);
 void ka_job_close(ka_job *job);
 
 #endif

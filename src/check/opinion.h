@@ -12,14 +12,14 @@ typedef struct ka_opinion {
     const ka_pace *pace;
     ka_task answer, nudged;
     double *bounds[KA_MAX_TENSORS], *scratch;
-    int64_t room;   /**< elements in each of those */
-    bool estimated; /**< the bounds are the whole estimate, not its cheap lower limit */
-    double call_s;  /**< of its latest call */
-    double busy_s;  /**< of all of them */
+    int64_t room;  /**< elements in each of those */
+    double call_s; /**< of its calls for the latest case */
+    double busy_s; /**< of all of them */
 
     /* What the cases so far have shown. */
     bool refuted;   /**< it disagrees with the built-in operator */
     bool undefined; /**< it gave NaN or infinity for ordinary values */
+    bool defined;   /**< and it gave a number at least once */
     int ordinary_cases, unstable_cases;
     /** Bit i: output t is known not to be a copy of input i. The last bit stands for zeros. */
     uint32_t unlike[KA_MAX_TENSORS];

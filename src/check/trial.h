@@ -9,7 +9,7 @@
 enum { KA_ECHOES = 16 };
 
 /** Do not copy it. */
-typedef struct ka_trial {
+struct ka_trial {
     const ka_check_request *request;
     const ka_problem *problem;
     ka_runner *runner;
@@ -36,9 +36,9 @@ typedef struct ka_trial {
     int swapped[2]; /**< a diagnosis may hand the kernel these two dimensions the wrong way round */
     int64_t calls, printed_bytes;
     char printed[KA_MESSAGE_SIZE];
-    double kernel_s;
+    double call_s, kernel_s; /**< in the latest call, and in all */
     bool reference_failed;
-} ka_trial;
+};
 
 void ka_trial_open(ka_trial *trial, const ka_check_request *request);
 /** An error means that kassay could not judge. */
@@ -60,6 +60,12 @@ ka_code ka_trial_invoke(ka_trial *trial, const ka_task *task, const ka_call *cal
                         ka_finding *finding, ka_error *error);
 /** Judges the outputs in `trial->task`. */
 ka_code ka_trial_judge(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);
+
+/** Whether that element of the task's output still holds the case's poison. */
+bool ka_trial_is_unwritten(const ka_trial *trial, const ka_case *c, int tensor, int64_t index);
+/** Describes and sets any side's stage, having asked its kernel how much workspace it needs. */
+ka_code ka_trial_set_stage(ka_stage *stage, ka_runner *runner, const ka_task *task,
+                           const ka_case *c, double timeout_s, ka_error *error);
 
 ka_code ka_trial_law(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);
 ka_code ka_trial_rounding(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error);

@@ -4,6 +4,7 @@
 #define COMMANDS(ROW)                                                                              \
     /* checking */                                                                                 \
     ROW(describe)                                                                                  \
+    ROW(check)                                                                                     \
     ROW(worker)                                                                                    \
     ROW(ops)                                                                                       \
     /* numbers */                                                                                  \

@@ -1,0 +1,282 @@
+/* Puts a diagnosis together: what is wrong, then when. Whatever the shrinker could not take away
+ * from the case is a condition of the failure; experiments sharpen each one. */
+#include "check/inquiry.h"
+
+#include "check/wording.h"
+#include "ops/law.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void ka_diagnosis_add(ka_failure *failure, const char *format, ...)
+{
+    char clause[sizeof failure->finding.message + 128];
+    va_list args;
+    va_start(args, format);
+    ka_vformat(clause, sizeof clause, format, args);
+    va_end(args);
+    ka_text_printf(&failure->diagnosis, "%s%s", failure->diagnosis.length ? "; " : "", clause);
+}
+
+/* Swapped dimensions compile. If handing them over swapped cures two shapes, that is the bug. */
+static bool suspect_swap(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    ka_trial *trial = inquiry->trial;
+    int count =
+        ka_runner_is_isolated(trial->runner) && !problem->views ? problem->signature.dim_count : 0;
+    for (int pair = 0; pair < count * count && ka_inquiry_is_open(inquiry); pair++) {
+        int a = pair / count, b = pair % count;
+        if (a >= b || problem->dims[a].omitted || problem->dims[b].omitted ||
+            failure->c.dims[a] == failure->c.dims[b])
+            continue;
+        ka_case larger = failure->c;
+        for (int dim = 0; dim < count; dim++)
+            if (ka_problem_varies(problem, dim) && problem->dims[dim].divides < 0)
+                larger.dims[dim] =
+                    ka_sizes_snap(&problem->dims[dim].sizes, larger.dims[dim] * (3 + 2 * dim));
+        trial->swapped[0] = a;
+        trial->swapped[1] = b;
+        bool cured = ka_inquiry_passes(inquiry, &failure->c) && ka_inquiry_passes(inquiry, &larger);
+        trial->swapped[0] = trial->swapped[1] = 0;
+        if (cured) {
+            ka_diagnosis_add(failure,
+                             "%s and %s look swapped: the kernel is right when it is given them "
+                             "the other way round",
+                             problem->signature.dims[a], problem->signature.dims[b]);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void find_garbage(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    const char *output = ka_buffer_name(problem, failure->finding.spot.buffer);
+    for (unsigned clean = KA_CLEAN_OUTPUTS; clean <= KA_CLEAN_SURROUNDINGS; clean *= 2) {
+        inquiry->trial->stage.clean = clean;
+        ka_case c = failure->c;
+        c.repeats = 1;
+        bool cured = ka_inquiry_passes(inquiry, &c);
+        bool steady = cured || (inquiry->latest.fault && inquiry->latest.fault != KA_FAULT_GARBAGE);
+        inquiry->trial->stage.clean = 0;
+        if (!steady)
+            continue;
+        int beta = ka_op_attr(problem->op, "beta");
+        if (clean == KA_CLEAN_WORKSPACE)
+            ka_diagnosis_add(failure, "reads the workspace before writing it");
+        else if (clean == KA_CLEAN_SURROUNDINGS)
+            ka_diagnosis_add(
+                failure,
+                "the result depends on memory outside the tensors, in row padding or past an end");
+        else if (beta >= 0 && problem->attrs[beta].varies)
+            ka_diagnosis_add(failure, "reads the old contents of %s when beta is 0", output);
+        else
+            ka_diagnosis_add(failure, "reads the old contents of %s%s", output,
+                             cured ? "; pass --zeroed if callers clear it first" : "");
+        return;
+    }
+    ka_diagnosis_add(failure, "the result depends on memory that holds garbage");
+}
+
+/* What can be said from the fault alone. */
+static void state_fault(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    const ka_finding *finding = &failure->finding;
+    if (finding->settles)
+        ka_diagnosis_add(failure, inquiry->history_count
+                                      ? "the first call at a new shape differs from later ones"
+                                      : "the first call differs from later ones");
+    else if (failure->fault == KA_FAULT_DETERMINISM)
+        ka_diagnosis_add(failure,
+                         "the same input gives different bits from call to call, as in a race; "
+                         "pass --nondeterministic if the order of summing is meant to vary");
+    else if (finding->unsteady)
+        ka_diagnosis_add(failure, "the output changes from call to call, as with a race or state "
+                                  "left over from an earlier call");
+    else if (failure->fault == KA_FAULT_GARBAGE)
+        find_garbage(inquiry, failure);
+    else if (failure->fault == KA_FAULT_TRUNCATION)
+        ka_diagnosis_add(failure, "the outputs look truncated toward zero, not rounded to nearest");
+    else if (failure->fault == KA_FAULT_LAW)
+        ka_diagnosis_add(failure, "breaks the law that %s", failure->c.law->statement);
+    else if (!ka_faults[failure->fault].in_output)
+        ka_diagnosis_add(failure, "%s", finding->message);
+    if (failure->fault == KA_FAULT_READ_OUTSIDE &&
+        finding->spot.buffer < problem->signature.input_count && !problem->overread_bytes &&
+        ka_runner_is_isolated(inquiry->trial->runner)) {
+        /* Only worth suggesting if the kernel is right once it has the room. */
+        ka_problem roomy = *problem;
+        roomy.overread_bytes = 256;
+        inquiry->trial->stage.problem = &roomy;
+        ka_case c = failure->c;
+        c.repeats = 1;
+        if (ka_inquiry_passes(inquiry, &c))
+            ka_diagnosis_add(failure, "pass --overread BYTES if callers leave room for that");
+        inquiry->trial->stage.problem = problem;
+    }
+}
+
+static void state_tail(const ka_inquiry *inquiry, int dim, int64_t modulus, ka_failure *failure)
+{
+    int tensor = failure->finding.spot.buffer,
+        rank = inquiry->problem->signature.tensors[tensor].rank;
+    int from_end = rank - ka_output_axis(inquiry->problem, tensor, dim);
+    ka_diagnosis_add(failure, "the last %s mod %" PRId64 " %s are %s",
+                     inquiry->problem->signature.dims[dim], modulus,
+                     rank == 1       ? "elements"
+                     : from_end == 1 ? "columns"
+                     : from_end == 2 ? "rows"
+                                     : "slices",
+                     failure->fault == KA_FAULT_UNWRITTEN ? "never written" : "wrong");
+}
+
+/* Conditions are joined by "and", and advice follows them all. */
+typedef struct conditions {
+    char when[1024], advice[256];
+} conditions;
+
+#define ADD_CONDITION(list, ...)                                                                   \
+    (ka_append((list)->when, sizeof(list)->when, "%s", (list)->when[0] ? " and " : ""),            \
+     ka_append((list)->when, sizeof(list)->when, __VA_ARGS__))
+
+static void add_size(const ka_problem *problem, int dim, ka_size_rule rule, conditions *list)
+{
+    const char *name = problem->signature.dims[dim];
+    if (rule.above)
+        ADD_CONDITION(list, "%s > %" PRId64, name, rule.above);
+    if (!rule.modulus || rule.in_tail)
+        return;
+    if (rule.modulus == 2)
+        ADD_CONDITION(list, "%s is %s", name, rule.on_multiples ? "even" : "odd");
+    else
+        ADD_CONDITION(list, "%s is %sa multiple of %" PRId64, name, rule.on_multiples ? "" : "not ",
+                      rule.modulus);
+}
+
+static void add_alignment(ka_inquiry *inquiry, const ka_case *c, int tensor, conditions *list)
+{
+    ka_case moved = *c;
+    for (int bytes = 8; bytes <= 2048; bytes *= 2) {
+        moved.layouts[tensor].offset_bytes = (int16_t)bytes;
+        if (bytes <= c->layouts[tensor].offset_bytes || !ka_inquiry_passes(inquiry, &moved))
+            continue;
+        ADD_CONDITION(list, "%s is not %d-byte aligned", ka_buffer_name(inquiry->problem, tensor),
+                      bytes);
+        ka_format(list->advice, sizeof list->advice, "pass --align %d if callers promise that",
+                  bytes);
+        return;
+    }
+}
+
+static void add_layout(ka_inquiry *inquiry, const ka_failure *failure, conditions *list)
+{
+    const ka_problem *problem = inquiry->problem;
+    const ka_case *c = &failure->c;
+    for (int i = 0; i < problem->signature.tensor_count; i++) {
+        const char *name = problem->signature.tensors[i].name;
+        if (c->layouts[i].pad && problem->views)
+            ADD_CONDITION(list, "%s is a slice of a wider tensor", name);
+        else if (c->layouts[i].pad)
+            ADD_CONDITION(list, "%s_stride is %s", name,
+                          c->layouts[i].pad > 32767 ? "very large" : "more than the row length");
+        if (c->layouts[i].transposed)
+            ADD_CONDITION(list, "%s is a transposed view", name);
+        if (c->layouts[i].offset_bytes > 0 ||
+            (c->layouts[i].offset_bytes && failure->finding.spot.buffer != i))
+            add_alignment(inquiry, c, i, list);
+    }
+    if (c->inplace && problem->aliasing == KA_MAY_ALIAS)
+        ADD_CONDITION(list, "it runs in place");
+}
+
+static void add_attrs(ka_inquiry *inquiry, const ka_case *c, conditions *list)
+{
+    for (int i = 0; i < inquiry->problem->attr_count; i++) {
+        const ka_attr *attr = &inquiry->problem->op->attrs[i];
+        char text[32];
+        if (isnan(c->attrs[i]))
+            continue;
+        if (attr->kind == KA_ATTR_FLAG)
+            ADD_CONDITION(list, "%s is %s", attr->name, c->attrs[i] != 0 ? "set" : "clear");
+        else
+            ADD_CONDITION(list, "%s is not %s", attr->name,
+                          attr->usual_text ? attr->usual_text : ka_real_text(text, attr->usual));
+    }
+}
+
+static void state_conditions(ka_inquiry *inquiry, const ka_size_rule *rules, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    const ka_case *c = &failure->c;
+    conditions list = {"", ""};
+    add_layout(inquiry, failure, &list);
+    add_attrs(inquiry, c, &list);
+    for (int dim = 0; dim < problem->signature.dim_count; dim++)
+        add_size(problem, dim, rules[dim], &list);
+    if (list.when[0])
+        ka_diagnosis_add(failure, "fails only when %s", list.when);
+    if (list.advice[0])
+        ka_diagnosis_add(failure, "%s", list.advice);
+    if (c->values != ka_case_plainest(problem).values && !c->law)
+        ka_diagnosis_add(failure,
+                         "ordinary values pass at this size, but %s do not (a test for %s)",
+                         c->values->looks, c->values->hunts);
+}
+
+static void state_history(const ka_inquiry *inquiry, ka_failure *failure)
+{
+    if (inquiry->elusive)
+        ka_diagnosis_add(failure, "it did not fail again when run by itself, so it depends on "
+                                  "timing or on many earlier calls");
+    else if (inquiry->erratic && failure->fault != KA_FAULT_DETERMINISM &&
+             !failure->finding.unsteady)
+        ka_diagnosis_add(failure, "it fails only some of the time, as in a race");
+    if (!inquiry->history_count)
+        return;
+    const ka_case *before = &inquiry->history[inquiry->history_count - 1];
+    bool larger = false;
+    for (int dim = 0; dim < inquiry->problem->signature.dim_count; dim++)
+        larger |= before->dims[dim] > failure->c.dims[dim];
+    char sizes[512];
+    ka_case_describe(inquiry->problem, before, sizes, sizeof sizes);
+    ka_diagnosis_add(failure, "wrong only after %s call (%s), so something is kept between calls",
+                     larger ? "a larger" : "an earlier", sizes);
+}
+
+void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    bool steady = inquiry->minimal && !inquiry->erratic && !inquiry->history_count;
+    bool cheap = steady && failure->fault != KA_FAULT_LAW && failure->fault != KA_FAULT_HANG &&
+                 failure->fault != KA_FAULT_FLOOD;
+    state_history(inquiry, failure);
+    if (cheap && suspect_swap(inquiry, failure))
+        return;
+    state_fault(inquiry, failure);
+
+    ka_size_rule rules[KA_MAX_DIMS] = {{0}};
+    ka_case showcase = failure->c;
+    bool described = false;
+    for (int dim = 0; cheap && dim < problem->signature.dim_count; dim++) {
+        if (!ka_problem_varies(problem, dim))
+            continue;
+        rules[dim] = ka_inquiry_scan(inquiry, &failure->c, dim);
+        ka_case larger = showcase;
+        larger.dims[dim] = rules[dim].showcase;
+        if (ka_inquiry_fails(inquiry, &larger))
+            showcase = larger;
+        if (rules[dim].in_tail)
+            state_tail(inquiry, dim, rules[dim].modulus, failure);
+        described |= rules[dim].in_tail;
+    }
+    if (ka_faults[failure->fault].in_output && failure->fault != KA_FAULT_LAW &&
+        !inquiry->erratic && !inquiry->history_count && failure->c.kind == KA_CASE_PLAIN)
+        described |= ka_diagnose_symptom(inquiry, &showcase, !described, failure);
+    if (!described && failure->fault == KA_FAULT_UNWRITTEN)
+        ka_diagnosis_add(failure, "some outputs are never written");
+    if (inquiry->minimal && !inquiry->erratic)
+        state_conditions(inquiry, rules, failure);
+}

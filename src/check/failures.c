@@ -1,0 +1,138 @@
+#include "check/failures.h"
+
+#include "check/inquiry.h"
+
+#include <stdlib.h>
+
+enum { MOST_INQUIRIES = 4 };
+
+void ka_sightings_add(ka_sightings *sightings, int index, const ka_finding *finding)
+{
+    if (sightings->by_fault[finding->fault].count++)
+        return;
+    sightings->by_fault[finding->fault].index = index;
+    sightings->by_fault[finding->fault].finding = *finding;
+    sightings->order[sightings->count++] = finding->fault;
+}
+
+void ka_failure_free(ka_failure *failure)
+{
+    ka_strings_free(&failure->cases);
+    ka_text *texts[] = {&failure->diagnosis, &failure->replay, &failure->map, &failure->map_title,
+                        &failure->saved};
+    for (int i = 0; i < KA_COUNT(texts); i++)
+        ka_text_free(texts[i]);
+}
+
+static void write_replay(const ka_check_request *request, const ka_case *history, int history_count,
+                         bool whole_run, ka_failure *failure)
+{
+    for (int i = 0; i <= history_count; i++) {
+        ka_text text = {0};
+        ka_case_write(request->problem, i < history_count ? &history[i] : &failure->c, &text);
+        ka_strings_add(&failure->cases, ka_text_string(&text));
+        failure->cases.failed |= text.failed;
+        ka_text_free(&text);
+    }
+    if (!request->command)
+        return;
+    static const char *const efforts[] = {"quick", "normal", "deep"};
+    ka_text_add(&failure->replay, request->command);
+    if (whole_run) {
+        ka_text_printf(&failure->replay, " --seed %llu --effort %s",
+                       (unsigned long long)request->seed, efforts[request->effort]);
+    } else if (request->load_folder) {
+        ka_text_add(&failure->replay, " --load ");
+        ka_text_add_shell_word(&failure->replay, request->load_folder);
+    } else {
+        for (int i = 0; i < failure->cases.count; i++) {
+            ka_text_add(&failure->replay, " --case ");
+            ka_text_add_shell_word(&failure->replay, failure->cases.items[i]);
+        }
+    }
+}
+
+static bool is_numeric(ka_fault fault)
+{
+    return fault == KA_FAULT_VALUE || fault == KA_FAULT_EXACT;
+}
+
+/* One bug often trips several checks. A law or a rounding test then adds nothing to a wrong value.
+ */
+static bool is_redundant(const ka_check_result *result, ka_fault fault)
+{
+    for (int i = 0; i < result->failure_count; i++) {
+        ka_fault known = result->failures[i].fault;
+        if (known == fault ||
+            (ka_faults[known].in_output &&
+             (fault == KA_FAULT_LAW || fault == KA_FAULT_TRUNCATION)) ||
+            (is_numeric(known) && is_numeric(fault)))
+            return true;
+    }
+    return false;
+}
+
+static ka_code save(ka_inquiry *inquiry, ka_failure *failure, int number, ka_error *error)
+{
+    const ka_check_request *request = inquiry->trial->request;
+    ka_text_add(&failure->saved, request->save_folder);
+    if (number > 1)
+        ka_text_printf(&failure->saved, "/failure-%d", number);
+    /* The trial has run other cases since, so this one runs once more. */
+    ka_inquiry_fails(inquiry, &failure->c);
+    KA_TRY(inquiry->code);
+    return request->save(inquiry->trial, failure, ka_text_string(&failure->saved), error);
+}
+
+static ka_code add_failure(ka_trial *trial, const ka_case *cases, const ka_sightings *sightings,
+                           ka_fault fault, ka_check_result *result, ka_error *error)
+{
+    const ka_check_request *request = trial->request;
+    int index = sightings->by_fault[fault].index;
+    ka_failure failure = {fault, cases[index], .finding = sightings->by_fault[fault].finding,
+                          .case_count = sightings->by_fault[fault].count};
+    ka_inquiry inquiry = {trial, trial->problem, fault, .error = error};
+    ka_code code = KA_OK;
+    if (!request->as_found)
+        code = ka_inquire(&inquiry, trial, cases, index, &failure, error);
+    else if (request->cases && index <= KA_MOST_HISTORY && request->command)
+        memcpy(inquiry.history, cases, (size_t)(inquiry.history_count = index) * sizeof *cases);
+    if (code != KA_OK || (!request->as_found && is_redundant(result, failure.fault))) {
+        ka_failure_free(&failure);
+        return code;
+    }
+    if (!failure.diagnosis.length)
+        ka_text_add(&failure.diagnosis, failure.finding.message);
+    ka_case_shape(trial->problem, &failure.c, &failure.shape);
+    write_replay(request, inquiry.history, inquiry.history_count, inquiry.elusive, &failure);
+    if (request->save && request->save_folder)
+        code = save(&inquiry, &failure, result->failure_count + 1, error);
+    result->failures[result->failure_count++] = failure;
+    bool exhausted = failure.cases.failed || failure.diagnosis.failed || failure.replay.failed;
+    return code == KA_OK && exhausted ? ka_fail_memory(error) : code;
+}
+
+ka_code ka_failures_report(ka_trial *trial, const ka_case *cases, const ka_sightings *sightings,
+                           ka_check_result *result, ka_error *error)
+{
+    if (!sightings->count)
+        return KA_OK;
+    result->failures = calloc((size_t)sightings->count, sizeof *result->failures);
+    if (!result->failures)
+        return ka_fail_memory(error);
+    bool all = trial->request->as_found;
+    trial->judge.known_ratio = 1;
+    int inquiries = 0;
+    /* Laws and rounding go last, since they say the least about a bug that something else shows. */
+    for (int i = 0; i < 2 * sightings->count && (all || inquiries < MOST_INQUIRIES); i++) {
+        ka_fault fault = sightings->order[i % sightings->count];
+        bool last = fault == KA_FAULT_LAW || fault == KA_FAULT_TRUNCATION;
+        if (last != (i >= sightings->count) || (!all && is_redundant(result, fault)))
+            continue;
+        inquiries++;
+        KA_TRY(add_failure(trial, cases, sightings, fault, result, error));
+    }
+    result->status =
+        ka_faults[result->failures[0].fault].in_output ? KA_CHECK_DRIFT : KA_CHECK_KERNEL_ERROR;
+    return KA_OK;
+}

@@ -1,0 +1,60 @@
+/** Looking into a failure by running the kernel again: finding the history that it needs, its
+ * smallest case, and what kind of bug it is. */
+#ifndef KA_CHECK_INQUIRY_H
+#define KA_CHECK_INQUIRY_H
+
+#include "check/trial.h"
+
+enum { KA_MOST_HISTORY = 2 };
+
+typedef struct ka_inquiry {
+    ka_trial *trial;
+    const ka_problem *problem;
+    ka_fault fault; /**< what counts as failing again, with the other faults of its family */
+    ka_case history[KA_MOST_HISTORY];
+    int history_count;
+    bool fresh;        /**< each attempt needs a kernel with no other history */
+    bool erratic;      /**< it fails only some of the time */
+    bool elusive;      /**< it would not fail again by itself */
+    bool minimal;      /**< shrinking ran to its end */
+    ka_finding latest; /**< from the latest attempt */
+    double deadline_s;
+    ka_code code; /**< once this is an error, every attempt passes */
+    ka_error *error;
+} ka_inquiry;
+
+/** Runs the history and then the case, and says whether that fails in the same way. */
+bool ka_inquiry_fails(ka_inquiry *inquiry, const ka_case *c);
+/** Whether the case is valid, and runs without any fault at all. */
+bool ka_inquiry_passes(ka_inquiry *inquiry, const ka_case *c);
+/** False once the time is up, so that a lack of evidence is not taken for evidence. */
+bool ka_inquiry_is_open(const ka_inquiry *inquiry);
+
+/** `failure` arrives as it was found, at `cases[index]`, and leaves shrunk and diagnosed. The
+ * inquiry is left holding the history. */
+ka_code ka_inquire(ka_inquiry *inquiry, ka_trial *trial, const ka_case *cases, int index,
+                   ka_failure *failure, ka_error *error);
+
+/** Adds a clause to the diagnosis. */
+void ka_diagnosis_add(ka_failure *failure, const char *format, ...) KA_PRINTF(2);
+
+/** How the failure depends on one dimension. */
+typedef struct ka_size_rule {
+    int64_t above;   /**< it fails only at larger sizes than this; 0 if that was not seen */
+    int64_t modulus; /**< or only where the size is, or is not, a multiple of this; else 0 */
+    bool on_multiples;
+    bool in_tail;     /**< and then only the last size % modulus outputs along it are wrong */
+    int64_t showcase; /**< a size that fails, and is large enough to show a pattern */
+} ka_size_rule;
+
+ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim);
+/** The axis of the output that is exactly that dimension, or -1. */
+int ka_output_axis(const ka_problem *problem, int tensor, int dim);
+
+/** Says what is wrong, from a case large enough to show it; true if it said anything. */
+bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, bool describe_cells,
+                         ka_failure *failure);
+/** Says what is wrong and when, for a failure that is already shrunk. */
+void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure);
+
+#endif

@@ -1,0 +1,225 @@
+#include "check/job.h"
+
+#include "check/saved.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { DEFAULT_SEED = 1 };
+
+const ka_option_group ka_run_options = {
+    "How hard to look",
+    (const ka_option[]){
+        {"effort", "LEVEL", "quick, normal (default) or deep"},
+        {"budget", "SECONDS", "stop early, having run the most telling cases first"},
+        {"timeout", "SECONDS", "for one call; by default 3, and more for a large case"},
+        {"seed", "N", "a number (default 1), or 'random'"},
+        {"oracle", "WHICH", "laws, differential or all (default); memory is always checked"},
+        {0},
+    },
+};
+
+const ka_option_group ka_replay_options = {
+    "Replaying a failure",
+    (const ka_option[]){
+        {"save", "DIR", "write each failing case as .npy files", KA_OPTION_PATH},
+        {"case", "TEXT", "run only this case, as a failure's replay gives it", KA_OPTION_REPEATS},
+        {"load", "DIR", "run only the case that --save wrote there", KA_OPTION_PATH},
+        {"in-process", NULL, "run the kernel in this process, for gdb and sanitizers"},
+        {0},
+    },
+};
+
+const ka_option_group *const ka_check_option_groups[] = {
+    &ka_source_options, &ka_problem_options, &ka_reference_options,
+    &ka_run_options,    &ka_replay_options,  NULL,
+};
+
+ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_strings *files,
+                     const char *role, const char *program, ka_error *error)
+{
+    bool given = side->target.kernel != NULL;
+    if (!given) {
+        int64_t variant = side->source.variant;
+        KA_TRY(ka_source_read(&side->source, settings, files, role, error));
+        side->source.variant = variant;
+        KA_TRY(side->source.kind->survey(&side->source, &side->usage, error));
+    }
+    KA_TRY(ka_problem_init(&side->problem, settings, &side->usage, error));
+    if (!given)
+        KA_TRY(ka_target_build(&side->source, &side->problem, &side->target, error));
+    KA_TRY(ka_arena_open(&side->arena, !given, error));
+    side->open = true;
+    side->runner = (ka_runner){.target = &side->target, .arena = &side->arena, .program = program};
+    return KA_OK;
+}
+
+ka_code ka_side_match(const ka_side *candidate, const ka_side *other, ka_error *error)
+{
+    const ka_problem *ours = &candidate->problem, *theirs = &other->problem;
+    const char *role = other->source.role ? other->source.role : "other kernel";
+    const char *name = NULL;
+    for (int i = 0; i < ours->signature.dim_count; i++)
+        if (ka_problem_varies(ours, i) && theirs->dims[i].omitted)
+            name = ours->signature.dims[i];
+    for (int i = 0; i < ours->attr_count; i++)
+        if (ours->attrs[i].varies && !theirs->attrs[i].varies)
+            name = ours->op->attrs[i].name;
+    if (name)
+        return ka_fail(error, KA_INVALID,
+                       "the kernel takes %s, but the %s does not; name it in both, or pin it with "
+                       "--set %s=VALUE",
+                       name, role, name);
+    for (int i = 0; i < ours->signature.tensor_count; i++)
+        if (ours->tensors[i].present != theirs->tensors[i].present)
+            return ka_fail(
+                error, KA_INVALID,
+                "only one of the kernel and the %s takes %s; name it in both, or in neither", role,
+                ours->signature.tensors[i].name);
+    return KA_OK;
+}
+
+void ka_side_close(ka_side *side)
+{
+    if (side->open) {
+        ka_runner_stop(&side->runner);
+        ka_arena_close(&side->arena);
+    }
+    side->open = false;
+    ka_target_free(&side->target);
+    ka_strings_free(&side->usage.names);
+    ka_source_free(&side->source);
+}
+
+static ka_code read_run(ka_check_request *request, const ka_settings *settings, ka_error *error)
+{
+    static const unsigned oracles[] = {KA_ORACLE_LAWS | KA_ORACLE_MEMORY,
+                                       KA_ORACLE_DIFFERENTIAL | KA_ORACLE_MEMORY, KA_ORACLE_ALL};
+    int effort = KA_EFFORT_NORMAL, oracle = -1;
+    KA_TRY(ka_settings_choice(settings, "effort",
+                              (const char *const[]){"quick", "normal", "deep", NULL}, &effort,
+                              error));
+    KA_TRY(ka_settings_choice(settings, "oracle",
+                              (const char *const[]){"laws", "differential", "all", NULL}, &oracle,
+                              error));
+    KA_TRY(ka_settings_real(settings, "budget", 1e-3, 1e7, &request->budget_s, error));
+    KA_TRY(ka_settings_real(settings, "timeout", 1e-3, 1e7, &request->timeout_s, error));
+    request->effort = (ka_effort)effort;
+    if (oracle >= 0)
+        request->oracles = oracles[oracle];
+
+    /* Seeds stay below 2^53, so that every reader of JSON keeps them whole. */
+    const char *text = ka_settings_get(settings, "seed");
+    int64_t seed = request->seed ? (int64_t)request->seed : DEFAULT_SEED;
+    if (text && strcmp(text, "random") == 0)
+        seed = (int64_t)(ka_entropy() >> 32);
+    else
+        KA_TRY(ka_settings_int(settings, "seed", 0, (int64_t)1 << 53, &seed, error));
+    request->seed = (uint64_t)seed;
+    return KA_OK;
+}
+
+static ka_code read_cases(ka_job *job, const ka_settings *settings, ka_error *error)
+{
+    ka_check_request *request = &job->request;
+    ka_strings texts = {0};
+    int cursor = 0;
+    for (const char *text; (text = ka_settings_next(settings, "case", &cursor));)
+        ka_strings_add(&texts, text);
+    ka_code code = KA_OK;
+    request->load_folder = ka_settings_get(settings, "load");
+    if (request->load_folder) {
+        request->load = ka_saved_read_inputs;
+        code = texts.count ? ka_fail(error, KA_INVALID, "give --case or --load, not both")
+                           : ka_saved_read_cases(request->load_folder, &texts, error);
+    }
+    if (code == KA_OK && texts.count) {
+        request->cases = job->cases = calloc((size_t)texts.count, sizeof *job->cases);
+        request->case_count = texts.count;
+        request->as_found = true;
+        code = job->cases ? KA_OK : ka_fail_memory(error);
+    }
+    for (int i = 0; code == KA_OK && i < texts.count; i++)
+        code = ka_case_parse(request->problem, texts.items[i], &job->cases[i], error);
+    ka_strings_free(&texts);
+    return code;
+}
+
+/* The user's own command, less what chose the cases. */
+static void write_command(ka_job *job, const ka_settings *settings, const ka_strings *files)
+{
+    static const char *const choosers[] = {"effort", "budget", "seed", "save", "case", "load"};
+    ka_text *command = &job->command;
+    ka_text_add_shell_word(command, job->program_name ? job->program_name : "kassay");
+    ka_text_add(command, " check");
+    for (int i = 0; i < files->count; i++) {
+        ka_text_add(command, files->items[i][0] == '-' ? " ./" : " ");
+        ka_text_add_shell_word(command, files->items[i]);
+    }
+    for (int i = 0; i < settings->count; i++) {
+        const ka_setting *item = &settings->items[i];
+        bool kept = ka_option_find(ka_check_option_groups, item->option->name) != NULL;
+        for (int j = 0; j < KA_COUNT(choosers); j++)
+            kept &= strcmp(item->option->name, choosers[j]) != 0;
+        if (!kept || (!item->option->value && !ka_settings_flag(settings, item->option->name)))
+            continue;
+        ka_text_printf(command, " --%s%s", item->option->name, item->option->value ? " " : "");
+        if (item->option->value)
+            ka_text_add_shell_word(command, item->value);
+    }
+}
+
+ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *files,
+                    ka_error *error)
+{
+    ka_check_request *request = &job->request;
+    bool has_reference = job->reference.target.kernel || ka_settings_get(settings, "reference");
+    bool replayable = !job->candidate.target.kernel;
+    KA_TRY(read_run(request, settings, error));
+    KA_TRY(ka_side_open(&job->candidate, settings, files, NULL, job->program, error));
+    request->problem = &job->candidate.problem;
+    request->candidate = &job->candidate.runner;
+    if (has_reference) {
+        KA_TRY(ka_side_open(&job->reference, settings, files, "reference", job->program, error));
+        KA_TRY(ka_side_match(&job->candidate, &job->reference, error));
+        request->reference = &job->reference.runner;
+        request->reference_problem = &job->reference.problem;
+    }
+    if (request->oracles == (KA_ORACLE_LAWS | KA_ORACLE_MEMORY) && !request->problem->op->laws)
+        return ka_fail(error, KA_INVALID, "--oracle laws: kassay knows no laws of %s",
+                       request->problem->op->name);
+    KA_TRY(read_cases(job, settings, error));
+    request->save_folder = ka_settings_get(settings, "save");
+    request->save = ka_saved_write;
+
+    if (replayable) {
+        write_command(job, settings, files);
+        request->command = ka_text_string(&job->command);
+    }
+    if (!job->single_thread)
+        request->pool = ka_pool_new(0);
+    return job->command.failed ? ka_fail_memory(error) : KA_OK;
+}
+
+ka_code ka_job_bring_in(ka_job *job, ka_error *error)
+{
+    ka_target *target = &job->candidate.target;
+    if (target->command.count)
+        return ka_fail(error, KA_INVALID,
+                       "--in-process: this kind of kernel needs a process of its own");
+    return target->kernel
+               ? KA_OK
+               : ka_target_load(target->kind, target->arguments.items, &target->kernel, error);
+}
+
+void ka_job_close(ka_job *job)
+{
+    ka_side_close(&job->candidate);
+    ka_side_close(&job->reference);
+    if (!job->single_thread)
+        ka_pool_free(job->request.pool);
+    job->request.pool = NULL;
+    free(job->cases);
+    job->cases = NULL;
+    ka_text_free(&job->command);
+}

@@ -1,0 +1,368 @@
+#include "check/judge.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { CHUNK = 512, CHUNKS_AT_A_TIME = 64 };
+
+/* The rule of ka_expected, with its factors worked out for one output. */
+typedef struct rule {
+    ka_dtype dtype;
+    double relative, floor, g, m, d, f;
+    bool exact, same_bits, zero_for_subnormal;
+} rule;
+
+/* Each thread counts by itself. */
+typedef struct share {
+    _Alignas(64) ka_tally tally;
+    ka_miss first_excused;
+} share;
+
+typedef struct judging {
+    const ka_judge *judge;
+    const ka_task *task;
+    bool nan_must_match;
+    int tensor; /* when judging by given bounds */
+    share shares[KA_MAX_THREADS];
+} judging;
+
+static rule rule_for(const ka_judge *judge, ka_dtype dtype, const ka_expected *expected)
+{
+    const ka_arithmetic *a = &judge->arithmetic;
+    const ka_problem *problem = judge->problem;
+    rule r = {.dtype = dtype, .zero_for_subnormal = dtype == KA_F16};
+    bool real = ka_dtype_is_real(dtype);
+    if (real && problem->fixed_tolerance && !judge->exact)
+        return (rule){dtype, .relative = problem->rtol, .floor = problem->atol};
+    if (!real || judge->exact || !expected->g) {
+        r.exact = true;
+        r.same_bits = judge->against && (judge->exact || !real);
+        r.zero_for_subnormal &= !judge->exact;
+        return r;
+    }
+    if (judge->bounds)
+        return (rule){dtype, .floor = a->floor, .g = 1, .zero_for_subnormal = dtype == KA_F16};
+    double sides = judge->against ? 2 : 1;
+    r.relative = sides * (dtype == KA_F64 ? 0x1p-52 : ka_dtype_roundoff(dtype));
+    r.f = a->f16 ? sides * 0x1p-25 : 0;
+    r.floor = sides * a->floor + r.f;
+    r.g = sides * (4 * a->u + (expected->d ? 0 : a->declared));
+    r.m = expected->m ? sides * 2 * a->u_storage : 0;
+    r.d = expected->d ? sides * 4 * a->declared : 0;
+    r.f = expected->f ? r.f : 0;
+    return r;
+}
+
+/* A gauge that is not a number, as next to a NaN input, sets no limit. */
+static double part(double factor, const double *gauge, int64_t i)
+{
+    return factor == 0 ? 0 : isnan(gauge[i]) ? INFINITY : factor * gauge[i];
+}
+
+static bool precedes(const ka_miss *a, const ka_miss *b)
+{
+    return a->tensor != b->tensor ? a->tensor < b->tensor : a->index < b->index;
+}
+
+/* One stretch of an output, as a reference emitted it. */
+typedef struct stretch {
+    const judging *whole;
+    share *share;
+    const ka_expected *expected;
+    rule rule;
+    int tensor;
+    int64_t offset;
+} stretch;
+
+static double ratio_limit(const stretch *s)
+{
+    const ka_judge *judge = s->whole->judge;
+    return fmin(fmax(judge->known_ratio, s->share->tally.worst.ratio), 1);
+}
+
+static bool has_same_bits(const stretch *s, int64_t index)
+{
+    size_t size = (size_t)ka_dtypes[s->rule.dtype].size;
+    return memcmp((const char *)s->whole->task->tensors[s->tensor].data + index * size,
+                  (const char *)s->whole->judge->against->tensors[s->tensor].data + index * size,
+                  size) == 0;
+}
+
+static bool is_exact(const stretch *s, const ka_miss *miss)
+{
+    const rule *r = &s->rule;
+    if (r->same_bits && r->dtype != KA_BOOL)
+        return has_same_bits(s, miss->index);
+    return miss->got == ka_element_round(r->dtype, miss->expected) ||
+           (r->zero_for_subnormal && miss->got == 0 && fabs(miss->expected) < 0x1p-14);
+}
+
+/* Sets the miss's bound and ratio, for an element whose reference is a number. */
+static void measure(const stretch *s, int64_t i, const double *m, ka_miss *miss)
+{
+    const rule *r = &s->rule;
+    const ka_expected *e = s->expected;
+    double size = fabs(miss->expected), error = fabs(miss->got - miss->expected);
+    if (r->exact || isinf(size)) {
+        miss->ratio = is_exact(s, miss) ? 0 : INFINITY;
+        return;
+    }
+    double base = r->floor + r->relative * size + part(r->f, e->f, i);
+    double others = part(r->m, m, i) + part(r->d, e->d, i), slack = others + part(r->g, e->g, i);
+    if (e->refine && r->g != 0 &&
+        (s->whole->judge->capture || !(error - base <= ratio_limit(s) * slack))) {
+        double whole = e->refine(e->context, i);
+        slack = others + part(r->g, &whole, 0);
+    }
+    miss->bound = base + slack;
+    /* A fixed tolerance has no part for arithmetic, so the ratio is to the whole of it. */
+    miss->ratio = !isfinite(miss->got) ? INFINITY
+                  : r->g == 0          ? (error > 0 ? error / base : 0)
+                                       : (error > base ? (error - base) / slack : 0);
+
+    /* A polynomial may overflow a little early; and f16 results may be flushed. */
+    bool overflows = isinf(miss->got) && signbit(miss->got) == signbit(miss->expected) &&
+                     size + miss->bound > ka_dtypes[r->dtype].largest / 2;
+    if (overflows || (r->zero_for_subnormal && miss->got == 0 && size - miss->bound < 0x1p-14))
+        miss->ratio = 0;
+}
+
+static const char *find_excuse(const stretch *s, int64_t i, const ka_miss *miss)
+{
+    const ka_expected *e = s->expected;
+    double brink = ka_dtypes[s->rule.dtype].largest / 4;
+    if (ka_dtype_is_real(s->rule.dtype) && !s->rule.exact && isfinite(miss->got) &&
+        fabs(miss->expected) > brink && fabs(miss->got) > brink && miss->got * miss->expected > 0 &&
+        fabs(miss->got) < fabs(miss->expected))
+        return "results near or past the type's largest value";
+    if (!e->excuse || s->whole->judge->problem->fixed_tolerance || s->whole->judge->exact ||
+        (!isfinite(miss->got) && !e->excuses_non_finite))
+        return NULL;
+    ka_miss widened = *miss;
+    if (e->excused_m)
+        measure(s, i, e->excused_m, &widened);
+    return !e->excused_m || widened.ratio <= 1 ? e->excuse : NULL;
+}
+
+static void add_details(const stretch *s, int64_t i, const ka_miss *miss)
+{
+    ka_tally *tally = &s->share->tally;
+    const ka_expected *e = s->expected;
+    double size = fabs(miss->expected), error = fabs(miss->got - miss->expected);
+    double rounded = ka_element_round(s->rule.dtype, miss->expected);
+    if (!isfinite(error) || !isfinite(rounded))
+        return;
+    if (size > 0)
+        tally->max_relative_error = fmax(tally->max_relative_error, error / size);
+    if (rounded != miss->expected && size >= ka_dtypes[s->rule.dtype].smallest_normal) {
+        tally->inexact++;
+        tally->rounded_outwards +=
+            (fabs(miss->got) > fabs(rounded)) - (fabs(miss->got) < fabs(rounded));
+    }
+    double scale = e->d ? e->d[i] : e->g ? e->g[i] / 4 : 0;
+    if (scale > 0 && isfinite(scale) && !s->whole->judge->bounds) {
+        double noise = fmax(error - fabs(rounded - miss->expected), 0) / scale;
+        tally->noise_squares += noise * noise;
+        tally->noise_count++;
+    }
+}
+
+static void count_miss(const stretch *s, int64_t i, const ka_miss *miss)
+{
+    share *mine = s->share;
+    ka_tally *tally = &mine->tally;
+    const char *excuse = s->whole->judge->problem->strict ? NULL : find_excuse(s, i, miss);
+    if (excuse) {
+        if (!tally->excused++ || precedes(miss, &mine->first_excused)) {
+            mine->first_excused = *miss;
+            tally->excuse = excuse;
+        }
+        return;
+    }
+    if (!tally->wrong++ || precedes(miss, &tally->first))
+        tally->first = *miss;
+    if (miss->ratio > tally->worst.ratio)
+        tally->worst = *miss;
+    ka_capture *capture = s->whole->judge->capture;
+    if (capture && capture->tensor == s->tensor)
+        capture->cells[miss->index] = KA_CELL_WRONG;
+}
+
+static void judge_element(const stretch *s, int64_t i, double got, double expected)
+{
+    const ka_judge *judge = s->whole->judge;
+    ka_tally *tally = &s->share->tally;
+    ka_miss miss = {s->tensor, s->offset + i, got, expected};
+    bool unbounded = judge->bounds && !s->rule.exact && !judge->problem->fixed_tolerance &&
+                     !isfinite(s->expected->g[i]);
+    if (isnan(expected) ? !s->whole->nan_must_match : unbounded) {
+        tally->undefined++;
+        return;
+    }
+    if (isnan(expected))
+        miss.ratio = isnan(got) ? 0 : INFINITY;
+    else
+        measure(s, i, s->expected->m, &miss);
+
+    if (judge->detailed)
+        add_details(s, i, &miss);
+    if (judge->capture && judge->capture->tensor == s->tensor) {
+        judge->capture->expected[miss.index] = expected;
+        judge->capture->bound[miss.index] = miss.bound;
+    }
+    if (miss.ratio > 1)
+        count_miss(s, i, &miss);
+    else if (miss.ratio > fmax(tally->worst.ratio, judge->known_ratio))
+        tally->worst = miss;
+}
+
+/* Both of these are settled by the first example, which is nearly always the first element. */
+static void look_for_examples(const stretch *s, int64_t first, int64_t n, const double *got,
+                              const double *value, double largest_error)
+{
+    ka_tally *tally = &s->share->tally;
+    const rule *r = &s->rule;
+    for (int64_t i = 0; !tally->differs && largest_error > 0 && i < n; i++)
+        tally->differs = got[i] != ka_element_round(r->dtype, value[i]) && !isnan(value[i]);
+    for (int64_t i = 0; !tally->telling && i < n; i++) {
+        if (value[i] == 0 || isnan(value[i]))
+            continue;
+        ka_miss zero = {s->tensor, s->offset + first + i, 0, value[i]};
+        stretch cheap = *s;
+        ka_expected unrefined = *s->expected;
+        unrefined.refine = NULL;
+        cheap.expected = &unrefined;
+        cheap.rule.same_bits = false;
+        measure(&cheap, first + i, unrefined.m, &zero);
+        tally->telling = zero.ratio > 1;
+    }
+}
+
+static void judge_chunk(const stretch *s, int64_t first, int64_t n)
+{
+    const ka_judge *judge = s->whole->judge;
+    const ka_rows *rows = judge->evaluator.rows;
+    const ka_expected *e = s->expected;
+    const rule *r = &s->rule;
+    _Alignas(64) double got[CHUNK], theirs[CHUNK];
+    int64_t at = (s->offset + first) * ka_dtypes[r->dtype].size;
+    rows->load(r->dtype, (const char *)s->whole->task->tensors[s->tensor].data + at, got, n);
+    if (judge->against)
+        rows->load(r->dtype, (const char *)judge->against->tensors[s->tensor].data + at, theirs, n);
+    const double *value = judge->against ? theirs : e->value + first;
+
+    /* The screen passes only what is within the worst ratio so far, which is nearly everything. */
+    double limit = ratio_limit(s), scale = r->g == 0 ? limit : 1, largest = 0;
+    ka_screen screen = {
+        got,
+        value,
+        {r->g != 0 ? e->g + first : NULL, r->m != 0 ? e->m + first : NULL,
+         r->d != 0 ? e->d + first : NULL},
+        scale * r->floor,
+        scale * r->relative,
+        {limit * r->g, limit * r->m, limit * r->d},
+    };
+    bool suspect = rows->screen(&screen, n, &largest);
+    ka_tally *tally = &s->share->tally;
+    look_for_examples(s, first, n, got, value, suspect ? 1 : largest);
+    for (int64_t i = 0; isinf(largest) && i < n; i++) {
+        double error = fabs(got[i] - value[i]);
+        tally->max_absolute_error =
+            isfinite(error) ? fmax(tally->max_absolute_error, error) : tally->max_absolute_error;
+    }
+    if (largest > tally->max_absolute_error && !isinf(largest))
+        tally->max_absolute_error = largest;
+
+    bool every = judge->detailed || judge->capture || r->same_bits;
+    for (int64_t i = 0; (suspect || every) && i < n; i++) {
+        double allowed = screen.floor + screen.relative * fabs(value[i]);
+        if (screen.gauges[0])
+            allowed += screen.weights[0] * screen.gauges[0][i];
+        if (every || !(got[i] == value[i] || fabs(got[i] - value[i]) - allowed <= 0))
+            judge_element(s, first + i, got[i], value[i]);
+    }
+}
+
+static void judge_stretch(judging *whole, int thread, int tensor, int64_t offset, int64_t n,
+                          const ka_expected *expected)
+{
+    rule r = rule_for(whole->judge, whole->task->tensors[tensor].dtype, expected);
+    stretch s = {whole, &whole->shares[thread], expected, r, tensor, offset};
+    s.share->tally.judged += n;
+    s.share->tally.bounded |= !r.exact;
+    for (int64_t first = 0; first < n; first += CHUNK)
+        judge_chunk(&s, first, ka_min(CHUNK, n - first));
+}
+
+static void sink(void *context, const ka_eval *eval, int tensor, int64_t offset, int64_t n,
+                 const ka_expected *expected)
+{
+    judge_stretch(context, eval->thread, tensor, offset, n, expected);
+}
+
+static void judge_by_bounds(void *context, int64_t begin, int64_t end, int thread)
+{
+    judging *whole = context;
+    const double *bounds = whole->judge->bounds[whole->tensor];
+    judge_stretch(whole, thread, whole->tensor, begin, end - begin,
+                  &(ka_expected){.g = bounds + begin});
+}
+
+static void merge(ka_tally *total, ka_miss *first_excused, const share *one)
+{
+    const ka_tally *part = &one->tally;
+    if (part->wrong && (!total->wrong || precedes(&part->first, &total->first)))
+        total->first = part->first;
+    if (part->excused && (!total->excused || precedes(&one->first_excused, first_excused))) {
+        *first_excused = one->first_excused;
+        total->excuse = part->excuse;
+    }
+    if (part->worst.ratio > total->worst.ratio)
+        total->worst = part->worst;
+    total->judged += part->judged;
+    total->wrong += part->wrong;
+    total->excused += part->excused;
+    total->undefined += part->undefined;
+    total->differs |= part->differs || part->wrong;
+    total->telling |= part->telling;
+    total->bounded |= part->bounded;
+    total->max_absolute_error = fmax(total->max_absolute_error, part->max_absolute_error);
+    total->max_relative_error = fmax(total->max_relative_error, part->max_relative_error);
+    total->inexact += part->inexact;
+    total->rounded_outwards += part->rounded_outwards;
+    total->noise_squares += part->noise_squares;
+    total->noise_count += part->noise_count;
+}
+
+ka_code ka_judge_task(ka_judge *judge, const ka_task *task, ka_tally *tally, ka_error *error)
+{
+    int threads = ka_pool_threads(judge->evaluator.pool);
+    judging whole;
+    whole.judge = judge;
+    whole.task = task;
+    whole.nan_must_match = task->pattern && strcmp(task->pattern->name, "nan") == 0;
+    memset(whole.shares, 0, (size_t)threads * sizeof *whole.shares);
+
+    if (!judge->bounds)
+        KA_TRY(ka_evaluate(&judge->evaluator, task, &judge->arithmetic, sink, &whole, error));
+    for (int i = task->signature->input_count; judge->bounds && i < task->signature->tensor_count;
+         i++) {
+        whole.tensor = i;
+        if (task->tensors[i].present)
+            ka_pool_for(judge->evaluator.pool, task->tensors[i].count, CHUNK * CHUNKS_AT_A_TIME,
+                        judge_by_bounds, &whole);
+    }
+    *tally = (ka_tally){0};
+    ka_miss first_excused = {0};
+    for (int i = 0; i < threads; i++)
+        merge(tally, &first_excused, &whole.shares[i]);
+    if (!tally->wrong)
+        tally->first = first_excused;
+    return KA_OK;
+}
+
+double ka_tally_bits(const ka_tally *tally)
+{
+    return tally->noise_squares > 0 ? -log2(tally->noise_squares / (double)tally->noise_count) / 2
+                                    : INFINITY;
+}

@@ -1,0 +1,313 @@
+#include "check/opinion.h"
+
+#include "cases/values.h"
+#include "check/estimate.h"
+#include "check/trial.h"
+#include "check/wording.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { NUDGES = 8, ALWAYS_ESTIMATED = 8, ZEROS_BIT = 31 };
+
+/* Right formulas differ by this much on delicate values, as tanh through exp does near 0. */
+static const double delicate_ratio = 1000;
+
+typedef struct hearing {
+    ka_opinion *opinion;
+    ka_judge *judge;
+    const ka_task *task;
+    const ka_case *c;
+    ka_finding *finding;
+    bool *failed;
+    ka_error *error;
+} hearing;
+
+static bool is_ordinary(const hearing *h)
+{
+    return strcmp(h->c->values->name, "normal") == 0;
+}
+
+static bool is_lenient(const hearing *h)
+{
+    return h->c->values->traits & KA_PATTERN_SOFT;
+}
+
+static ka_code blame_reference(const hearing *h, const char *what, const char *detail)
+{
+    /* What a reference makes of NaN, say, is not for kassay to dispute. */
+    if (is_lenient(h)) {
+        *h->finding = (ka_finding){.unjudged = true};
+        return KA_OK;
+    }
+    char sizes[512];
+    ka_case_describe(h->judge->problem, h->c, sizes, sizeof sizes);
+    *h->failed = true;
+    return ka_fail(h->error, KA_INVALID, "the reference %s: at %s, on %s, %s", what,
+                   sizes[0] ? sizes : "the given sizes", h->c->values->looks, detail);
+}
+
+/* Fills the task's outputs from the reference, in the plainest layout. */
+static ka_code consult(const hearing *h, ka_task *task, ka_poison poison)
+{
+    ka_opinion *opinion = h->opinion;
+    ka_case plain = {.poison = poison,
+                     .inplace = opinion->stage.problem->aliasing == KA_ALWAYS_ALIASED};
+    ka_pace unhurried = *opinion->pace;
+    unhurried.hurried = false;
+    double timeout_s = ka_pace_timeout_s(&unhurried, task);
+    ka_outcome outcome;
+    KA_TRY(ka_trial_set_stage(&opinion->stage, opinion->runner, task, &plain, timeout_s, h->error));
+    KA_TRY(ka_runner_ask(opinion->runner, KA_REQUEST_CALL, &opinion->stage.call, timeout_s,
+                         &outcome, h->error));
+    opinion->call_s += outcome.busy_s;
+    opinion->busy_s += outcome.busy_s;
+
+    ka_finding trouble = {0};
+    ka_spot spot;
+    if (outcome.ending != KA_RETURNED)
+        ka_word_outcome(&opinion->stage, &outcome, timeout_s, &trouble);
+    else if (ka_stage_find_stray_write(&opinion->stage, &spot))
+        ka_word_stray_access(&opinion->stage, spot, true, &trouble);
+    if (trouble.fault)
+        return blame_reference(h, "fails", trouble.message);
+    h->finding->unjudged |= trouble.declined;
+    if (!trouble.declined)
+        ka_stage_collect(&opinion->stage, task);
+    return KA_OK;
+}
+
+static ka_code compare(const hearing *h, const ka_task *task, const ka_task *against,
+                       ka_finding *finding)
+{
+    ka_judge *judge = h->judge;
+    bool exact = judge->exact;
+    judge->against = against;
+    judge->exact &= against != NULL;
+    judge->bounds = against && !task->op->reference ? h->opinion->bounds : NULL;
+    *finding = (ka_finding){.spot.buffer = -1, .index = -1};
+    ka_code code = ka_judge_task(judge, task, &finding->tally, h->error);
+    judge->against = NULL;
+    judge->bounds = NULL;
+    judge->exact = exact;
+    if (code == KA_OK)
+        ka_word_tally(task, finding);
+    return code;
+}
+
+/* Judges something other than the candidate, leaving no trace in a capture. */
+static ka_code compare_aside(const hearing *h, const ka_task *task, const ka_task *against,
+                             ka_finding *finding)
+{
+    ka_capture *capture = h->judge->capture;
+    h->judge->capture = NULL;
+    ka_code code = compare(h, task, against, finding);
+    h->judge->capture = capture;
+    return code;
+}
+
+/* A second call, on other garbage, must agree with the first as well as any kernel would have to.
+ */
+static ka_code check_steadiness(const hearing *h)
+{
+    ka_opinion *opinion = h->opinion;
+    KA_TRY(ka_task_copy(&opinion->nudged, &opinion->answer, h->error));
+    KA_TRY(consult(h, &opinion->nudged, KA_POISON_LARGE));
+    int tensor;
+    int64_t index;
+    if (h->finding->unjudged ||
+        !ka_stage_find_difference(&opinion->stage, &opinion->answer, true, &tensor, &index))
+        return KA_OK;
+    ka_finding between;
+    KA_TRY(compare_aside(h, &opinion->nudged, &opinion->answer, &between));
+    double first = ka_tensor_get(&opinion->answer.tensors[tensor], index);
+    double second = ka_tensor_get(&opinion->nudged.tensors[tensor], index);
+    if (!between.tally.wrong && isnan(first) == isnan(second))
+        return KA_OK;
+    if (isnan(first) && !isnan(second))
+        ka_word_element(h->task, tensor, index, &between,
+                        "depends on what memory held before the call (does it need --zeroed?)");
+    else
+        ka_append(between.message, sizeof between.message, ", going by its own first call");
+    return blame_reference(h, "is unstable", between.message);
+}
+
+static ka_code judge_built_in(const hearing *h)
+{
+    ka_opinion *opinion = h->opinion;
+    KA_TRY(compare(h, h->task, &opinion->answer, h->finding));
+    bool disagrees = h->finding->tally.wrong > 0;
+    if (is_lenient(h) || (!disagrees && (opinion->refuted || !is_ordinary(h))))
+        return KA_OK;
+
+    ka_finding theirs, ours;
+    KA_TRY(compare_aside(h, &opinion->answer, NULL, &theirs));
+    opinion->refuted |= theirs.tally.wrong > 0;
+    if (!disagrees || !theirs.tally.wrong || h->judge->exact)
+        return KA_OK;
+    KA_TRY(compare_aside(h, h->task, NULL, &ours));
+    if (ours.tally.wrong)
+        return KA_OK;
+    char what[160];
+    ka_format(what, sizeof what,
+              "does not compute %s, and the kernel does (--signature describes another operator)",
+              h->task->op->name);
+    return blame_reference(h, what, theirs.message);
+}
+
+static ka_code estimate(const hearing *h)
+{
+    ka_opinion *opinion = h->opinion;
+    const ka_problem *problem = h->judge->problem;
+    ka_estimate_begin(&opinion->answer, opinion->bounds);
+    for (int round = 0; round < NUDGES && !h->finding->unjudged; round++) {
+        KA_TRY(ka_task_copy(&opinion->nudged, &opinion->answer, h->error));
+        ka_estimate_nudge(problem, &opinion->nudged, round);
+        KA_TRY(consult(h, &opinion->nudged, KA_POISON_NAN));
+        ka_estimate_add(&opinion->answer, &opinion->nudged, opinion->bounds);
+    }
+    double gain =
+        ka_estimate_finish(problem, &opinion->answer, NUDGES, opinion->bounds, opinion->scratch);
+    if (!is_ordinary(h) || gain < 0 || h->finding->unjudged)
+        return KA_OK;
+    opinion->ordinary_cases++;
+    opinion->unstable_cases += gain > 0.25;
+    if (opinion->unstable_cases < 3 || 2 * opinion->unstable_cases <= opinion->ordinary_cases)
+        return KA_OK;
+    char detail[160];
+    ka_format(detail, sizeof detail,
+              "a change in the inputs' last bits moves its outputs by %.0f%%, "
+              "so no kernel could be held to it; --range may find steadier inputs",
+              100 * gain);
+    return blame_reference(h, "is unstable", detail);
+}
+
+static ka_code reserve_bounds(const hearing *h)
+{
+    ka_opinion *opinion = h->opinion;
+    const ka_signature *signature = h->task->signature;
+    int64_t largest = 1;
+    for (int i = signature->input_count; i < signature->tensor_count; i++)
+        largest = ka_max(largest, h->task->tensors[i].count);
+    if (largest <= opinion->room)
+        return KA_OK;
+    free(opinion->scratch);
+    size_t arrays = (size_t)(signature->tensor_count - signature->input_count + 1);
+    opinion->scratch = malloc(arrays * (size_t)largest * sizeof(double));
+    opinion->room = opinion->scratch ? largest : 0;
+    if (!opinion->scratch)
+        return ka_fail_memory(h->error);
+    for (int i = signature->input_count; i < signature->tensor_count; i++)
+        opinion->bounds[i] = opinion->scratch + (i - signature->input_count + 1) * largest;
+    return KA_OK;
+}
+
+/* Notes which outputs have now been seen to differ from zeros, and from each input. */
+static void rule_out_lookalikes(const hearing *h)
+{
+    const ka_problem *problem = h->judge->problem;
+    const ka_task *answer = &h->opinion->answer;
+    for (int out = problem->signature.input_count; out < problem->signature.tensor_count; out++) {
+        const ka_tensor *output = &answer->tensors[out];
+        uint32_t *unlike = &h->opinion->unlike[out];
+        for (int in = -1; output->present && in < problem->signature.input_count; in++) {
+            uint32_t bit = 1U << (in < 0 ? ZEROS_BIT : in);
+            if (in >= 0 &&
+                (!answer->tensors[in].present || answer->tensors[in].count != output->count))
+                *unlike |= bit;
+            for (int64_t i = 0; !(*unlike & bit) && i < output->count; i++) {
+                double value = ka_tensor_get(output, i),
+                       other = in < 0 ? 0 : ka_tensor_get(&answer->tensors[in], i);
+                double bound = problem->fixed_tolerance
+                                   ? problem->atol + problem->rtol * fabs(value)
+                                   : h->opinion->bounds[out][i];
+                *unlike |= fabs(other - value) > (problem->exact ? 0 : bound) ? bit : 0;
+            }
+        }
+    }
+}
+
+static ka_code judge_own(const hearing *h)
+{
+    ka_opinion *opinion = h->opinion;
+    const ka_problem *problem = h->judge->problem;
+    ka_finding *finding = h->finding;
+    /* The bound is at least what it would be if nudging moved nothing, and that usually settles it.
+     */
+    bool given = problem->fixed_tolerance || problem->exact;
+    bool needed = !given && (h->judge->capture ||
+                             (is_ordinary(h) && opinion->ordinary_cases < ALWAYS_ESTIMATED));
+    if (!needed) {
+        KA_TRY(compare(h, h->task, &opinion->answer, finding));
+        needed = !given && (finding->tally.wrong || finding->tally.worst.ratio > 0);
+    }
+    if (needed) {
+        KA_TRY(estimate(h));
+        if (finding->unjudged)
+            return KA_OK;
+        KA_TRY(compare(h, h->task, &opinion->answer, finding));
+    }
+    opinion->undefined |= is_ordinary(h) && finding->tally.undefined;
+    opinion->defined |= finding->tally.undefined < finding->tally.judged;
+    if (needed || given)
+        rule_out_lookalikes(h);
+
+    unsigned traits = h->c->values->traits;
+    bool inexact = ka_dtype_is_real(h->task->tensors[finding->tally.first.tensor].dtype);
+    if (finding->tally.wrong && !given && inexact &&
+        (traits & KA_PATTERN_DEGENERATE ||
+         (traits & KA_PATTERN_DELICATE && finding->tally.worst.ratio <= delicate_ratio)))
+        finding->mild = h->c->values->looks;
+    return KA_OK;
+}
+
+ka_code ka_opinion_judge(ka_opinion *opinion, ka_judge *judge, const ka_task *task,
+                         const ka_case *c, ka_finding *finding, bool *failed, ka_error *error)
+{
+    hearing h = {opinion, judge, task, c, finding, failed, error};
+    bool built_in = task->op->reference;
+    opinion->call_s = 0;
+    KA_TRY(ka_task_copy(&opinion->answer, task, error));
+    KA_TRY(consult(&h, &opinion->answer, KA_POISON_NAN));
+    if (!finding->unjudged && !built_in) {
+        KA_TRY(reserve_bounds(&h));
+        ka_estimate_begin(&opinion->answer, opinion->bounds);
+        ka_estimate_finish(judge->problem, &opinion->answer, 1, opinion->bounds, opinion->scratch);
+    }
+    if (!finding->unjudged)
+        KA_TRY(check_steadiness(&h));
+    if (finding->unjudged)
+        return KA_OK;
+    return built_in ? judge_built_in(&h) : judge_own(&h);
+}
+
+void ka_opinion_warn(const ka_opinion *opinion, const ka_problem *problem, ka_strings *warnings)
+{
+    const ka_signature *signature = &problem->signature;
+    if (opinion->refuted)
+        ka_strings_printf(warnings, "the reference itself is outside the bounds of %s",
+                          problem->op->name);
+    if (opinion->undefined)
+        ka_strings_add(warnings,
+                       "the reference gives NaN or infinity for some ordinary inputs, and those "
+                       "outputs were not judged; --range narrows the inputs");
+    for (int out = signature->input_count; opinion->defined && out < signature->tensor_count;
+         out++) {
+        const char *name = signature->tensors[out].name;
+        if (!problem->tensors[out].present)
+            continue;
+        if (!(opinion->unlike[out] >> ZEROS_BIT))
+            ka_strings_printf(warnings, "zeros would pass for %s in every case", name);
+        for (int in = 0; opinion->unlike[out] >> ZEROS_BIT && in < signature->input_count; in++)
+            if (!(opinion->unlike[out] >> in & 1))
+                ka_strings_printf(warnings, "a copy of %s would pass for %s in every case",
+                                  signature->tensors[in].name, name);
+    }
+}
+
+void ka_opinion_free(ka_opinion *opinion)
+{
+    ka_task_free(&opinion->answer);
+    ka_task_free(&opinion->nudged);
+    free(opinion->scratch);
+}

@@ -1,0 +1,145 @@
+#include "check/saved.h"
+
+#include "base/file.h"
+#include "formats/npy.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const char heading[] = "kassay case 1";
+enum { CASE_FILE_LIMIT_BYTES = 1 << 16 };
+
+static ka_code path_of(char path[PATH_MAX], const char *folder, const ka_task *task, int tensor,
+                       const char *suffix, ka_error *error)
+{
+    char name[KA_NAME_SIZE + 16];
+    ka_format(name, sizeof name, "%s%s.npy", task->signature->tensors[tensor].name, suffix);
+    return ka_path_join(path, folder, name, error);
+}
+
+static ka_code write_tensor(const char *folder, const ka_task *task, int index, const char *suffix,
+                            ka_dtype dtype, const void *data, ka_error *error)
+{
+    char path[PATH_MAX];
+    KA_TRY(path_of(path, folder, task, index, suffix, error));
+    return ka_npy_write(path, dtype, task->tensors[index].rank, task->tensors[index].shape, data,
+                        error);
+}
+
+/* Where the reference judges only a sample, the rest of "expected" repeats the kernel's output. */
+static ka_code write_output(ka_trial *trial, const ka_failure *failure, const char *folder,
+                            int index, ka_error *error)
+{
+    const ka_task *task = &trial->task;
+    ka_tensor *output = &trial->task.tensors[index];
+    bool ran = ka_faults[failure->fault].in_output && !failure->c.law;
+    if (ran)
+        KA_TRY(write_tensor(folder, task, index, ".got", output->dtype, output->data, error));
+    else
+        memset(output->data, 0, ka_tensor_bytes(output));
+
+    ka_capture capture;
+    ka_finding finding = {0};
+    KA_TRY(ka_capture_open(&capture, task, index, error));
+    trial->judge.capture = &capture;
+    trial->oracles |= KA_ORACLE_DIFFERENTIAL;
+    ka_code code = ka_trial_judge(trial, &failure->c, &finding, error);
+    trial->judge.capture = NULL;
+    if (code == KA_OK)
+        code = write_tensor(folder, task, index, ".expected", KA_F64, capture.expected, error);
+    ka_capture_free(&capture);
+    return code;
+}
+
+ka_code ka_saved_write(ka_trial *trial, const ka_failure *failure, const char *folder,
+                       ka_error *error)
+{
+    const ka_task *task = &trial->task;
+    int inputs = task->signature->input_count;
+    KA_TRY(ka_folder_make(folder, error));
+    /* A law changes its inputs as it goes, and a replay has to start from the same ones. */
+    if (failure->c.law || failure->c.kind > KA_CASE_ECHO)
+        KA_TRY(ka_trial_generate(trial, &failure->c, error));
+    for (int i = 0; i < task->signature->tensor_count; i++) {
+        const ka_tensor *tensor = &task->tensors[i];
+        if (tensor->present)
+            KA_TRY(i < inputs
+                       ? write_tensor(folder, task, i, "", tensor->dtype, tensor->data, error)
+                       : write_output(trial, failure, folder, i, error));
+    }
+    if (task->old_output.present)
+        KA_TRY(write_tensor(folder, task, inputs, ".old", task->old_output.dtype,
+                            task->old_output.data, error));
+
+    char path[PATH_MAX];
+    KA_TRY(ka_path_join(path, folder, "case.txt", error));
+    ka_text text = {0};
+    ka_text_printf(&text, "%s\n", heading);
+    for (int i = 0; i < failure->cases.count; i++)
+        ka_text_printf(&text, "%s\n", failure->cases.items[i]);
+    ka_code code =
+        text.failed ? ka_fail_memory(error) : ka_file_write(path, text.data, text.length, error);
+    ka_text_free(&text);
+    return code;
+}
+
+ka_code ka_saved_read_cases(const char *folder, ka_strings *cases, ka_error *error)
+{
+    char path[PATH_MAX];
+    ka_text text = {0};
+    KA_TRY(ka_path_join(path, folder, "case.txt", error));
+    ka_code code = ka_file_read(path, CASE_FILE_LIMIT_BYTES, &text, error);
+    const char *start = strstr(ka_text_string(&text), heading);
+    const char *after = start ? start + strlen(heading) : "";
+    if (code == KA_OK && (!*after || !strchr(" \t\r\n", *after)))
+        code = ka_fail(error, KA_INVALID,
+                       "%s does not start with '%s'; if a later kassay saved it, use that one",
+                       path, heading);
+    if (code == KA_OK)
+        code = ka_strings_add_words(cases, after, error);
+    if (code == KA_OK && !cases->count)
+        code = ka_fail(error, KA_INVALID, "%s holds no case", path);
+    ka_text_free(&text);
+    return code;
+}
+
+/* Sets `*changed` if the file's values are not those that the tensor held. */
+static ka_code read_tensor(const char *path, ka_tensor *tensor, bool *changed, ka_error *error)
+{
+    ka_array array;
+    double *values = NULL;
+    KA_TRY(ka_npy_read(path, &array, &values, error));
+    bool fits = array.rank == tensor->rank;
+    for (int axis = 0; fits && axis < tensor->rank; axis++)
+        fits = array.shape[axis] == tensor->shape[axis];
+    for (int64_t i = 0; fits && i < tensor->count; i++) {
+        double before = ka_tensor_get(tensor, i);
+        ka_tensor_set(tensor, i, values[i]);
+        *changed |= before != ka_tensor_get(tensor, i) && !isnan(before);
+    }
+    free(values);
+    return fits ? KA_OK
+                : ka_fail(error, KA_INVALID, "%s does not have the shape that case.txt gives it",
+                          path);
+}
+
+ka_code ka_saved_read_inputs(ka_trial *trial, const ka_case *c, const char *folder, ka_error *error)
+{
+    ka_task *task = &trial->task;
+    bool changed = false;
+    trial->generated = false;
+    KA_TRY(ka_trial_generate(trial, c, error));
+    for (int i = 0; i <= task->signature->input_count; i++) {
+        bool input = i < task->signature->input_count;
+        ka_tensor *tensor = input ? &task->tensors[i] : &task->old_output;
+        char path[PATH_MAX];
+        KA_TRY(path_of(path, folder, task, i, input ? "" : ".old", error));
+        if (tensor->present)
+            KA_TRY(read_tensor(path, tensor, &changed, error));
+    }
+    /* What a pattern promises, such as exact sums, need not hold for other values. */
+    if (changed)
+        task->pattern = NULL;
+    trial->given = true;
+    return KA_OK;
+}

@@ -1,0 +1,132 @@
+/* Tries a failing case at many sizes of one dimension, and looks for the rule. */
+#include "check/inquiry.h"
+
+#include <stdlib.h>
+
+enum { WINDOW = 36, MOST_SAMPLES = WINDOW + 16 };
+
+typedef struct sample {
+    int64_t size;
+    bool fails;
+    int64_t first_wrong; /* the least wrong position along the dimension, or -1 if unknown */
+} sample;
+
+int ka_output_axis(const ka_problem *problem, int tensor, int dim)
+{
+    if (tensor < problem->signature.input_count || tensor >= problem->signature.tensor_count)
+        return -1;
+    const ka_tensor_spec *spec = &problem->signature.tensors[tensor];
+    for (int axis = spec->rank - 1; axis >= 0; axis--)
+        if (ka_expr_name(&spec->axes[axis]) == dim)
+            return axis;
+    return -1;
+}
+
+static int64_t least_wrong_position(ka_inquiry *inquiry, int dim)
+{
+    ka_trial *trial = inquiry->trial;
+    int tensor = inquiry->latest.spot.buffer, axis = ka_output_axis(inquiry->problem, tensor, dim);
+    ka_capture capture;
+    if (axis < 0 || !inquiry->latest.tally.wrong || trial->task.tensors[tensor].count > 1 << 16 ||
+        ka_capture_open(&capture, &trial->task, tensor, NULL) != KA_OK)
+        return -1;
+    ka_finding again = {0};
+    trial->judge.capture = &capture;
+    ka_code code = ka_trial_judge(trial, &trial->last, &again, NULL);
+    trial->judge.capture = NULL;
+
+    const ka_tensor *output = &trial->task.tensors[tensor];
+    int64_t below = 1, least = -1;
+    for (int i = axis + 1; i < output->rank; i++)
+        below *= output->shape[i];
+    for (int64_t i = 0; code == KA_OK && i < output->count; i++) {
+        int64_t position = i / below % output->shape[axis];
+        if (capture.cells[i] != KA_CELL_RIGHT && (least < 0 || position < least))
+            least = position;
+    }
+    ka_capture_free(&capture);
+    return least;
+}
+
+/* A run of sizes from the smallest failing one, then round sizes and their neighbours. */
+static int take_samples(ka_inquiry *inquiry, const ka_case *c, int dim, sample *samples)
+{
+    static const int64_t further[] = {47,  48,  49,  63,  64,  65,  96,  127,
+                                      128, 129, 192, 256, 257, 384, 512, 513};
+    const ka_sizes *sizes = &inquiry->problem->dims[dim].sizes;
+    ka_case probe = *c;
+    int count = 0;
+    int64_t size = c->dims[dim] - 1, base = c->dims[dim] / 128 * 128;
+    for (int i = 0; i < MOST_SAMPLES && ka_inquiry_is_open(inquiry); i++) {
+        int64_t next = ka_sizes_snap(sizes, i < WINDOW ? size + 1 : base + further[i - WINDOW]);
+        if (next <= size)
+            continue;
+        probe.dims[dim] = size = next;
+        bool fails = ka_inquiry_fails(inquiry, &probe);
+        if (!inquiry->latest.unjudged && !inquiry->latest.declined)
+            samples[count++] =
+                (sample){size, fails || (inquiry->latest.fault && !inquiry->latest.mild),
+                         fails ? least_wrong_position(inquiry, dim) : -1};
+    }
+    return count;
+}
+
+/* Sizes on the safe side must all pass. On the other, one in eight may pass by the luck of its
+ * values. */
+static bool fits(const sample *samples, int count, int64_t modulus, bool on_multiples)
+{
+    int safe = 0, unsafe = 0, lucky = 0;
+    for (int i = 0; i < count; i++) {
+        bool exposed = (samples[i].size % modulus == 0) == on_multiples;
+        if (!exposed && samples[i].fails)
+            return false;
+        safe += !exposed;
+        unsafe += exposed;
+        lucky += exposed && !samples[i].fails;
+    }
+    return safe >= 2 && unsafe >= 3 && 8 * lucky <= unsafe;
+}
+
+static bool is_in_tail(const sample *samples, int count, int64_t modulus)
+{
+    int seen = 0;
+    for (int i = 0; i < count; i++) {
+        int64_t body = samples[i].size / modulus * modulus;
+        if (samples[i].first_wrong >= 0 && samples[i].first_wrong != body)
+            return false;
+        seen += samples[i].first_wrong > 0;
+    }
+    return seen >= 3;
+}
+
+ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim)
+{
+    static const int64_t moduli[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256};
+    sample samples[MOST_SAMPLES];
+    int count = take_samples(inquiry, c, dim, samples), failing = 0;
+    ka_size_rule rule = {.showcase = c->dims[dim]};
+    int64_t wanted =
+        ka_output_axis(inquiry->problem, inquiry->problem->signature.input_count, dim) ==
+                inquiry->problem->signature.tensors[inquiry->problem->signature.input_count].rank -
+                    1
+            ? 21
+            : 5 + 2 * dim;
+    for (int i = 0; i < count; i++) {
+        failing += samples[i].fails;
+        if (samples[i].fails && llabs(samples[i].size - wanted) < llabs(rule.showcase - wanted))
+            rule.showcase = samples[i].size;
+    }
+    if (!ka_inquiry_is_open(inquiry))
+        return rule;
+
+    for (int i = 0; i < 2 * KA_COUNT(moduli) && !rule.modulus; i++) {
+        rule.on_multiples = i % 2;
+        rule.modulus = fits(samples, count, moduli[i / 2], rule.on_multiples) ? moduli[i / 2] : 0;
+    }
+    rule.in_tail = rule.modulus && !rule.on_multiples && is_in_tail(samples, count, rule.modulus);
+    int64_t smallest = ka_sizes_snap(&inquiry->problem->dims[dim].sizes, 1);
+    bool explained = rule.modulus && rule.on_multiples && c->dims[dim] == rule.modulus;
+    if (c->dims[dim] > smallest && !explained && (rule.modulus || (count >= 4 && failing == count)))
+        rule.above = c->dims[dim] - 1;
+    return rule;
+}

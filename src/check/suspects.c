@@ -1,0 +1,170 @@
+/* What a wrong output is, if it is not the operator's. Each suspicion is tested, and one that the
+ * test does not bear out goes unsaid. */
+#include "check/inquiry.h"
+
+#include "check/wording.h"
+
+#include <math.h>
+
+enum { ENOUGH_OUTPUTS = 4, MOST_CAPTURED = 1 << 22 };
+
+/* Whether the outputs already in the trial's task would be right for this variation of it. */
+static bool would_pass(ka_trial *trial, ka_task variant)
+{
+    const ka_task *task = &trial->task;
+    variant.pattern = NULL;
+    if (!ka_task_shape(&variant) || (variant.old_output.present && !task->old_output.present))
+        return false;
+    for (int i = 0; i < task->signature->tensor_count; i++)
+        if (variant.tensors[i].count != task->tensors[i].count)
+            return false;
+    ka_tally tally;
+    return ka_judge_task(&trial->judge, &variant, &tally, NULL) == KA_OK && !tally.wrong &&
+           !tally.excused && tally.telling && tally.judged >= ENOUGH_OUTPUTS;
+}
+
+static bool suspect_attribute(ka_trial *trial, int index, ka_failure *failure)
+{
+    const ka_attr *attr = &trial->problem->op->attrs[index];
+    bool varies = trial->problem->attrs[index].varies;
+    double given = trial->task.attrs[index], usual = ka_attr_usual(attr, trial->task.dims);
+    for (int i = -2; i < attr->value_count; i++) {
+        double value = i == -2 ? usual : i == -1 ? given == 0 : attr->values[i];
+        ka_task variant = trial->task;
+        variant.attrs[index] =
+            attr->kind == KA_ATTR_REAL && trial->problem->dtype != KA_F64 ? (float)value : value;
+        if ((i == -1 && attr->kind != KA_ATTR_FLAG) || variant.attrs[index] == given ||
+            !would_pass(trial, variant))
+            continue;
+        char text[32];
+        ka_real_text(text, value);
+        if (varies && i == -2)
+            ka_diagnosis_add(failure, "%s is ignored: the output is right for %s=%s", attr->name,
+                             attr->name, text);
+        else if (varies)
+            ka_diagnosis_add(failure, "the output is right for %s=%s, not for the value passed",
+                             attr->name, text);
+        else
+            ka_diagnosis_add(failure,
+                             "the output is right for %s=%s; pass --set %s=%s if that is intended",
+                             attr->name, text, attr->name, text);
+        return true;
+    }
+    return false;
+}
+
+static bool suspect_other_operator(ka_trial *trial, ka_failure *failure)
+{
+    const ka_op *op = trial->problem->op;
+    for (const ka_op *const *other = ka_ops; *other; other++) {
+        if (*other == op || strcmp((*other)->signature, op->signature) != 0)
+            continue;
+        ka_task variant = trial->task;
+        variant.op = *other;
+        for (int i = 0; i < ka_op_attr_count(*other); i++)
+            variant.attrs[i] = (float)ka_attr_usual(&(*other)->attrs[i], variant.dims);
+        if (would_pass(trial, variant)) {
+            ka_diagnosis_add(failure,
+                             "the output is that of %s, not %s; pass --op %s if that is intended",
+                             (*other)->name, op->name, (*other)->name);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Cheap arithmetic is wrong nearly everywhere, by a little, and passes once it is declared. */
+static bool suspect_precision(ka_trial *trial, ka_failure *failure)
+{
+    ka_judge *judge = &trial->judge, before = *judge;
+    ka_tally plain, admitted = {.wrong = 1};
+    char name[48], flag[16];
+    judge->detailed = true;
+    bool widespread = ka_judge_task(judge, &trial->task, &plain, NULL) == KA_OK &&
+                      plain.judged >= 16 && 2 * plain.wrong > plain.judged;
+    double bits = widespread ? ka_tally_bits(&plain) : 0;
+    if (bits >= 7.5 && isfinite(bits)) {
+        ka_word_arithmetic(trial->problem, bits, name, flag);
+        judge->arithmetic.declared = exp2(2 - floor(bits));
+        ka_judge_task(judge, &trial->task, &admitted, NULL);
+    }
+    judge->arithmetic = before.arithmetic;
+    judge->detailed = before.detailed;
+    if (admitted.wrong || trial->problem->fixed_tolerance || trial->problem->exact)
+        return false;
+    if (name[0] == 'a')
+        ka_diagnosis_add(
+            failure,
+            "the output is good to only %s; if an approximation is intended, pass --precision %s",
+            name, flag);
+    else
+        ka_diagnosis_add(
+            failure, "the errors look like %s arithmetic; pass --precision %s if that is intended",
+            name, flag);
+    return true;
+}
+
+static bool describe_grid(ka_inquiry *inquiry, const ka_case *showcase, bool in_words,
+                          ka_failure *failure)
+{
+    ka_trial *trial = inquiry->trial;
+    int tensor = inquiry->latest.spot.buffer;
+    ka_capture capture;
+    if (trial->task.tensors[tensor].count > MOST_CAPTURED ||
+        ka_capture_open(&capture, &trial->task, tensor, NULL) != KA_OK)
+        return false;
+    ka_finding again = {0};
+    trial->judge.capture = &capture;
+    bool judged = ka_trial_judge(trial, showcase, &again, NULL) == KA_OK && again.tally.wrong;
+    trial->judge.capture = NULL;
+    for (int64_t i = 0; i < trial->task.tensors[tensor].count; i++)
+        if (capture.cells[i] == KA_CELL_WRONG && ka_trial_is_unwritten(trial, showcase, tensor, i))
+            capture.cells[i] = KA_CELL_UNWRITTEN;
+
+    char sizes[512], words[256] = "";
+    ka_grid grid = ka_capture_grid(&capture, &trial->task);
+    ka_case_describe(inquiry->problem, showcase, sizes, sizeof sizes);
+    if (judged && again.tally.wrong < again.tally.judged &&
+        again.tally.judged == grid.rows * grid.columns) {
+        ka_symptom_draw(&grid, &failure->map);
+        ka_text_printf(&failure->map_title, "%s at %s", ka_buffer_name(inquiry->problem, tensor),
+                       sizes);
+    }
+    bool said = judged && in_words && ka_symptom_describe(&grid, words, sizeof words);
+    /* A count of columns means something only with the size that it was seen at. */
+    bool partial = again.tally.wrong < again.tally.judged && strpbrk(words, "0123456789") &&
+                   !strstr(words, "every output");
+    if (said)
+        ka_diagnosis_add(failure, "%s%s%s%s", words, partial ? " (at " : "", partial ? sizes : "",
+                         partial ? ")" : "");
+    ka_capture_free(&capture);
+    return said;
+}
+
+bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, bool describe_cells,
+                         ka_failure *failure)
+{
+    ka_trial *trial = inquiry->trial;
+    const ka_op *op = inquiry->problem->op;
+    if (!ka_inquiry_fails(inquiry, showcase) || !inquiry->latest.tally.wrong ||
+        inquiry->latest.index < 0)
+        return false;
+    bool plain = inquiry->latest.fault == KA_FAULT_VALUE || inquiry->latest.fault == KA_FAULT_EXACT;
+    bool known = plain && op->reference && !trial->opinion.runner;
+    bool said = known && suspect_other_operator(trial, failure);
+    for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
+        said = inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
+    said |= describe_grid(inquiry, showcase,
+                          describe_cells && !said && inquiry->latest.fault != KA_FAULT_GARBAGE,
+                          failure);
+    for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
+        said = !inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
+    said = said || (known && describe_cells && suspect_precision(trial, failure));
+
+    char words[256];
+    if (plain && op->explain && op->explain(&trial->task, words, sizeof words)) {
+        ka_diagnosis_add(failure, "%s", words);
+        said = true;
+    }
+    return said;
+}

@@ -1,0 +1,383 @@
+#include "check/trial.h"
+
+#include "base/random.h"
+#include "cases/values.h"
+#include "check/wording.h"
+#include "target/poison.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <unistd.h>
+
+static const int64_t most_workspace_bytes = (int64_t)1 << 36;
+
+void ka_trial_open(ka_trial *trial, const ka_check_request *request)
+{
+    const ka_problem *problem = request->problem;
+    ka_runner *runner = request->candidate;
+    memset(trial, 0, sizeof *trial);
+    trial->request = request;
+    trial->problem = problem;
+    trial->runner = runner;
+    trial->oracles = request->oracles ? request->oracles : KA_ORACLE_ALL;
+    trial->stage =
+        (ka_stage){problem, runner->arena, request->pool,
+                   .margins = runner->arena->file < 0 || runner->target->copies || problem->views};
+    trial->judge = (ka_judge){problem,
+                              {request->pool, ka_rows_for(ka_cpu_simd())},
+                              problem->arithmetic,
+                              .detailed = request->detailed,
+                              .exact = problem->exact};
+    trial->pace.timeout_s = request->timeout_s;
+    trial->pace.compiles_per_shape = problem->compiles_per_shape;
+    trial->opinion.runner = request->reference;
+    trial->opinion.pace = &trial->pace;
+    if (request->reference)
+        trial->opinion.stage =
+            (ka_stage){request->reference_problem ? request->reference_problem : problem,
+                       request->reference->arena, request->pool, .margins = true};
+}
+
+void ka_trial_close(ka_trial *trial)
+{
+    ka_task_free(&trial->task);
+    ka_task_free(&trial->spare);
+    ka_opinion_free(&trial->opinion);
+    ka_evaluator_free(&trial->judge.evaluator);
+}
+
+void ka_trial_restart(ka_trial *trial)
+{
+    ka_runner_stop(trial->runner);
+    trial->echo_count = 0;
+    trial->accepted = false;
+}
+
+/* The judge's copy and the kernel's both have to fit. */
+static ka_code check_memory(const ka_task *task, ka_error *error)
+{
+    double needed = 2 * ka_task_bytes(task);
+    if (needed < 0x1p28)
+        return KA_OK;
+    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)ka_page_bytes();
+    if (needed > 0.9 * memory)
+        return ka_fail(error, KA_NO_MEMORY,
+                       "these sizes need %.3g GiB, and this machine has %.3g GiB", needed / 0x1p30,
+                       memory / 0x1p30);
+    return KA_OK;
+}
+
+ka_code ka_trial_generate(ka_trial *trial, const ka_case *c, ka_error *error)
+{
+    bool ready = trial->given || (trial->generated && ka_case_same_inputs(c, &trial->last));
+    trial->accepted &= ready && !trial->given;
+    trial->generated = ready && !trial->given;
+    trial->given = false;
+    trial->last = *c;
+    if (ready)
+        return KA_OK;
+    if (!ka_case_shape(trial->problem, &trial->last, &trial->task))
+        return ka_fail(error, KA_INVALID, "%s has no case with those sizes",
+                       trial->problem->op->name);
+    KA_TRY(check_memory(&trial->task, error));
+    KA_TRY(ka_task_allocate(&trial->task, error));
+    ka_values_generate(trial->problem, &trial->task, trial->judge.evaluator.rows,
+                       trial->request->pool);
+    trial->generated = true;
+    return KA_OK;
+}
+
+static void inspect_memory(ka_trial *trial, const ka_task *task, const ka_outcome *outcome,
+                           ka_finding *finding)
+{
+    ka_spot spot;
+    int tensor;
+    int64_t index;
+    if (ka_stage_find_stray_write(&trial->stage, &spot)) {
+        ka_word_stray_access(&trial->stage, spot, true, finding);
+    } else if (ka_stage_find_difference(&trial->stage, task, false, &tensor, &index)) {
+        finding->fault = KA_FAULT_INPUT_CHANGED;
+        ka_word_element(task, tensor, index, finding, "is overwritten, though %s is an input",
+                        task->signature->tensors[tensor].name);
+    } else if (outcome->mode_before != outcome->mode_after) {
+        char changed[128];
+        ka_fp_mode_describe(outcome->mode_before, outcome->mode_after, changed, sizeof changed);
+        finding->fault = KA_FAULT_FP_MODE;
+        ka_format(finding->message, sizeof finding->message,
+                  "leaves the floating-point mode changed (%s)", changed);
+    }
+}
+
+ka_code ka_trial_invoke(ka_trial *trial, const ka_task *task, const ka_call *call, double timeout_s,
+                        ka_finding *finding, ka_error *error)
+{
+    ka_outcome outcome;
+    KA_TRY(ka_runner_ask(trial->runner, KA_REQUEST_CALL, call, timeout_s, &outcome, error));
+    trial->calls++;
+    trial->call_s = outcome.busy_s;
+    trial->kernel_s += outcome.busy_s;
+    if (outcome.ending != KA_RETURNED) {
+        ka_word_outcome(&trial->stage, &outcome, timeout_s, finding);
+        return KA_OK;
+    }
+    if (outcome.printed_bytes && !trial->printed_bytes)
+        memcpy(trial->printed, outcome.message, sizeof trial->printed);
+    trial->printed_bytes += outcome.printed_bytes;
+    if (trial->oracles & KA_ORACLE_MEMORY)
+        inspect_memory(trial, task, &outcome, finding);
+    return KA_OK;
+}
+
+ka_code ka_trial_set_stage(ka_stage *stage, ka_runner *runner, const ka_task *task,
+                           const ka_case *c, double timeout_s, ka_error *error)
+{
+    ka_outcome outcome = {.workspace_bytes = -1};
+    ka_stage_describe(stage, task, c);
+    if (stage->problem->has_workspace) {
+        KA_TRY(
+            ka_runner_ask(runner, KA_REQUEST_WORKSPACE, &stage->call, timeout_s, &outcome, error));
+        if (outcome.ending != KA_RETURNED)
+            return ka_fail(error, KA_INVALID,
+                           "the --workspace expression crashed or did not return");
+        if (outcome.workspace_bytes < 0 || outcome.workspace_bytes > most_workspace_bytes)
+            return ka_fail(error, KA_INVALID,
+                           "--workspace came to %" PRId64 " bytes; it must be from 0 to %" PRId64,
+                           outcome.workspace_bytes, most_workspace_bytes);
+    }
+    return ka_stage_set(stage, task, c, outcome.workspace_bytes, error);
+}
+
+ka_code ka_trial_call(ka_trial *trial, const ka_task *task, const ka_case *c, ka_finding *finding,
+                      ka_error *error)
+{
+    double timeout_s = ka_pace_timeout_s(&trial->pace, task);
+    KA_TRY(ka_trial_set_stage(&trial->stage, trial->runner, task, c, timeout_s, error));
+    int64_t *dims = trial->stage.call.dims;
+    if (trial->swapped[0] != trial->swapped[1]) {
+        dims[trial->swapped[0]] = task->dims[trial->swapped[1]];
+        dims[trial->swapped[1]] = task->dims[trial->swapped[0]];
+    }
+    return ka_trial_invoke(trial, task, &trial->stage.call, timeout_s, finding, error);
+}
+
+ka_code ka_trial_judge(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
+{
+    if (!(trial->oracles & KA_ORACLE_DIFFERENTIAL))
+        return KA_OK;
+    if (trial->opinion.runner)
+        return ka_opinion_judge(&trial->opinion, &trial->judge, &trial->task, c, finding,
+                                &trial->reference_failed, error);
+    KA_TRY(ka_judge_task(&trial->judge, &trial->task, &finding->tally, error));
+    ka_word_tally(&trial->task, finding);
+    return KA_OK;
+}
+
+static uint64_t digest_outputs(const ka_task *task)
+{
+    uint64_t digest = 0;
+    for (int i = task->signature->input_count; i < task->signature->tensor_count; i++) {
+        const ka_tensor *tensor = &task->tensors[i];
+        size_t bytes = tensor->present ? ka_tensor_bytes(tensor) : 0;
+        for (size_t at = 0; at < bytes; at += 8) {
+            uint64_t word = 0;
+            memcpy(&word, (const char *)tensor->data + at, bytes - at < 8 ? bytes - at : 8);
+            digest = ka_mix(digest ^ word) + KA_GOLDEN;
+        }
+    }
+    return digest;
+}
+
+bool ka_trial_is_unwritten(const ka_trial *trial, const ka_case *c, int tensor, int64_t index)
+{
+    const ka_tensor *output = &trial->task.tensors[tensor];
+    uint64_t word = ka_poison_word(c->poison, output->dtype, tensor);
+    size_t size = (size_t)ka_dtypes[output->dtype].size;
+    return !trial->problem->zeroed &&
+           memcmp((const char *)output->data + index * size, &word, size) == 0;
+}
+
+/* Calls take turns with the two poisons. */
+static ka_code call_again(ka_trial *trial, const ka_case *c, int turn, ka_finding *finding,
+                          ka_error *error)
+{
+    ka_case again = *c;
+    again.poison = turn % 2 ? !c->poison : c->poison;
+    return ka_trial_call(trial, &trial->task, &again, finding, error);
+}
+
+/* The call of that turn differed from the first, at this element. Four more calls tell a kernel
+ * that reads garbage, whose bits follow the poison, from one whose bits follow nothing. */
+static ka_code explain_difference(ka_trial *trial, const ka_case *c, int turn, int tensor,
+                                  int64_t index, ka_finding *finding, ka_error *error)
+{
+    ka_task *task = &trial->task, *later = &trial->spare;
+    KA_TRY(ka_task_copy(later, task, error));
+    ka_stage_collect(&trial->stage, later);
+    double values[] = {ka_tensor_get(&task->tensors[tensor], index),
+                       ka_tensor_get(&later->tensors[tensor], index)};
+    uint64_t seen[] = {digest_outputs(task), digest_outputs(later)};
+    bool follows_poison = turn == 1, settles = turn == 1;
+    for (int more = 0; more < 4 && (follows_poison || settles); more++) {
+        KA_TRY(call_again(trial, c, more, finding, error));
+        if (ka_finding_ends_case(finding))
+            return KA_OK;
+        ka_stage_collect(&trial->stage, later);
+        uint64_t digest = digest_outputs(later);
+        follows_poison &= digest == seen[more % 2];
+        settles &= digest == seen[1];
+    }
+    for (int i = 0; i < 2; i++)
+        values[i] = isnan(values[i]) ? NAN : values[i];
+    if (ka_trial_is_unwritten(trial, c, tensor, index) && follows_poison) {
+        finding->fault = KA_FAULT_UNWRITTEN;
+        ka_word_element(task, tensor, index, finding, "is never written");
+    } else if (follows_poison) {
+        finding->fault = KA_FAULT_GARBAGE;
+        ka_word_element(task, tensor, index, finding,
+                        "is %.9g or %.9g, depending on what memory held before the call", values[0],
+                        values[1]);
+    } else if (!trial->problem->nondeterministic) {
+        finding->fault = KA_FAULT_DETERMINISM;
+        finding->settles = settles;
+        ka_word_element(task, tensor, index, finding,
+                        "is %.9g in %s and %.9g in %s, on the same input", values[0],
+                        settles ? "the first call" : "one call", values[1],
+                        settles ? "later ones" : "another");
+    }
+    return KA_OK;
+}
+
+/* With --nondeterministic, a repeat that differs is judged as a call of its own. */
+static ka_code repeat(ka_trial *trial, const ka_case *c, int repeats, ka_finding *finding,
+                      ka_error *error)
+{
+    for (int turn = 1; turn <= repeats && !ka_finding_ends_case(finding); turn++) {
+        int tensor;
+        int64_t index;
+        KA_TRY(call_again(trial, c, turn, finding, error));
+        if (ka_finding_ends_case(finding) ||
+            !ka_stage_find_difference(&trial->stage, &trial->task, true, &tensor, &index))
+            continue;
+        if (!trial->problem->nondeterministic)
+            return explain_difference(trial, c, turn, tensor, index, finding, error);
+        ka_stage_collect(&trial->stage, &trial->task);
+        KA_TRY(ka_trial_judge(trial, c, finding, error));
+    }
+    return KA_OK;
+}
+
+/* A wrong value may be only the symptom of a fault in memory, which says more. */
+static ka_code look_behind(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
+{
+    ka_finding deeper = {.spot.buffer = -1, .index = -1, .tally = finding->tally};
+    int tensor;
+    int64_t index;
+    KA_TRY(call_again(trial, c, 1, &deeper, error));
+    if (!ka_finding_ends_case(&deeper) &&
+        ka_stage_find_difference(&trial->stage, &trial->task, true, &tensor, &index))
+        KA_TRY(explain_difference(trial, c, 1, tensor, index, &deeper, error));
+    if (deeper.fault == KA_FAULT_DETERMINISM) {
+        /* The value is wrong by any standard, so --nondeterministic would be no answer. */
+        finding->unsteady = true;
+        finding->settles = deeper.settles;
+    } else if (deeper.fault) {
+        *finding = deeper;
+    }
+    return KA_OK;
+}
+
+static void check_echo(ka_trial *trial, const ka_case *c, ka_finding *finding)
+{
+    uint64_t digest = digest_outputs(&trial->task);
+    for (int i = 0; i < trial->echo_count; i++) {
+        if (trial->echoes[i].seed != c->seed)
+            continue;
+        if (trial->echoes[i].digest != digest) {
+            finding->fault = KA_FAULT_DETERMINISM;
+            ka_format(finding->message, sizeof finding->message,
+                      "the same input gives other bits than it did before");
+        }
+        trial->echoes[i] = trial->echoes[--trial->echo_count];
+        return;
+    }
+    if (trial->echo_count < KA_ECHOES) {
+        trial->echoes[trial->echo_count].seed = c->seed;
+        trial->echoes[trial->echo_count++].digest = digest;
+    }
+}
+
+static ka_code run_plain(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
+{
+    int tensor;
+    int64_t index;
+    bool memory = trial->oracles & KA_ORACLE_MEMORY, warm = trial->accepted;
+    KA_TRY(ka_trial_call(trial, &trial->task, c, finding, error));
+    if (ka_finding_ends_case(finding))
+        return KA_OK;
+    double first_s = trial->call_s;
+
+    /* Another layout of the same inputs nearly always gives the bits that were just accepted. */
+    if (trial->accepted && !trial->judge.capture &&
+        !ka_stage_find_difference(&trial->stage, &trial->task, true, &tensor, &index)) {
+        finding->tally = trial->accepted_tally;
+    } else {
+        trial->accepted = false;
+        ka_stage_collect(&trial->stage, &trial->task);
+        KA_TRY(ka_trial_judge(trial, c, finding, error));
+    }
+    if (finding->fault && !finding->mild)
+        return memory ? look_behind(trial, c, finding, error) : KA_OK;
+
+    ka_finding judged = *finding;
+    finding->fault = KA_FAULT_NONE;
+    finding->mild = NULL;
+    KA_TRY(repeat(trial, c, memory || trial->problem->nondeterministic ? c->repeats : 0, finding,
+                  error));
+    if (!finding->fault && c->kind == KA_CASE_ECHO && memory && !trial->problem->nondeterministic)
+        check_echo(trial, c, finding);
+    if (!finding->fault)
+        *finding = judged;
+    trial->accepted = !ka_finding_ends_case(finding);
+    trial->accepted_tally = finding->tally;
+    if (warm || c->repeats || !trial->problem->compiles_per_shape)
+        ka_pace_record(&trial->pace, &trial->task,
+                       fmin(first_s, trial->call_s) + trial->opinion.call_s);
+    return KA_OK;
+}
+
+/* On some inputs, trouble of any kind only warns. */
+static void soften(const ka_trial *trial, const ka_case *c, ka_finding *finding)
+{
+    const ka_problem *problem = trial->problem;
+    if (ka_case_has_views(problem, c) && finding->fault == KA_FAULT_EXCEPTION) {
+        finding->fault = KA_FAULT_NONE;
+        finding->declined = true;
+        ka_format(finding->message, sizeof finding->message,
+                  "it refuses sliced or transposed views");
+    } else if (problem->strict) {
+        finding->mild = NULL;
+    } else if (c->values->traits & KA_PATTERN_SOFT) {
+        finding->mild = c->values->looks;
+    } else if (c->kind == KA_CASE_STRETCHED) {
+        finding->mild = "offsets past 2^31";
+    } else if (ka_case_has_views(problem, c) && !problem->strict_views && !finding->mild) {
+        finding->mild = "sliced or transposed views";
+    }
+}
+
+ka_code ka_trial_run(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
+{
+    *finding = (ka_finding){.spot.buffer = -1, .index = -1};
+    KA_TRY(ka_trial_generate(trial, c, error));
+    if (c->law)
+        KA_TRY(ka_trial_law(trial, c, finding, error));
+    else if (c->kind == KA_CASE_ROUNDING)
+        KA_TRY(ka_trial_rounding(trial, c, finding, error));
+    else if (c->kind == KA_CASE_STRETCHED)
+        KA_TRY(ka_trial_stretched(trial, c, finding, error));
+    else
+        KA_TRY(run_plain(trial, c, finding, error));
+    if (finding->fault)
+        soften(trial, c, finding);
+    return KA_OK;
+}

@@ -1,0 +1,49 @@
+/* Lends a law the kernel. */
+#include "check/trial.h"
+
+#include "ops/law.h"
+
+typedef struct lending {
+    ka_trial *trial;
+    const ka_case *c;
+    ka_finding *finding;
+    ka_error *error;
+    ka_code code;
+    bool ran;
+} lending;
+
+static bool run_for_law(ka_lab *lab, ka_task *task)
+{
+    lending *loan = lab->engine;
+    if (loan->code != KA_OK || ka_finding_ends_case(loan->finding) ||
+        !ka_problem_admits(loan->trial->problem, task, true))
+        return false;
+    loan->code = ka_trial_call(loan->trial, task, loan->c, loan->finding, loan->error);
+    if (loan->code != KA_OK || ka_finding_ends_case(loan->finding))
+        return false;
+    ka_stage_collect(&loan->trial->stage, task);
+    return loan->ran = true;
+}
+
+ka_code ka_trial_law(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
+{
+    lending loan = {trial, c, finding, error};
+    ka_lab lab = {
+        .task = &trial->task,
+        .spare = &trial->spare,
+        .arithmetic = &trial->problem->arithmetic,
+        .random = {ka_key(trial->task.key, UINT32_MAX)},
+        .narrowed = ka_problem_is_narrowed(trial->problem),
+        .run = run_for_law,
+        .engine = &loan,
+    };
+    trial->generated = trial->accepted = false;
+    c->law->test(&lab);
+    if (!ka_finding_ends_case(finding) && lab.violation[0]) {
+        finding->fault = KA_FAULT_LAW;
+        ka_format(finding->message, sizeof finding->message, "%s", lab.violation);
+    }
+    finding->unjudged = !loan.ran && !ka_finding_ends_case(finding);
+    finding->tally.telling = loan.ran;
+    return loan.code;
+}

@@ -1,0 +1,155 @@
+#include "check/wording.h"
+
+#include "target/child.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+
+const char *ka_buffer_name(const ka_problem *problem, int buffer)
+{
+    return buffer == KA_WORKSPACE ? "the workspace" : problem->signature.tensors[buffer].name;
+}
+
+void ka_word_stray_access(const ka_stage *stage, ka_spot spot, bool wrote, ka_finding *finding)
+{
+    const ka_buffer *buffer = &stage->call.buffers[spot.buffer];
+    const char *name = ka_buffer_name(stage->problem, spot.buffer),
+               *verb = wrote ? "writes" : "reads";
+    int64_t size = ka_dtypes[buffer->dtype].size, extent = ka_buffer_extent_bytes(buffer);
+    int64_t index =
+        spot.offset_bytes < 0 ? -ka_ceil_div(-spot.offset_bytes, size) : spot.offset_bytes / size;
+    const char *unit = spot.buffer == KA_WORKSPACE ? "byte" : "element";
+    finding->fault = wrote ? KA_FAULT_WRITE_OUTSIDE : KA_FAULT_READ_OUTSIDE;
+    finding->spot = spot;
+    if (spot.offset_bytes < 0)
+        ka_format(finding->message, sizeof finding->message,
+                  "%s before the start of %s, at %s %" PRId64, verb, name, unit, index);
+    else if (spot.offset_bytes >= extent)
+        ka_format(finding->message, sizeof finding->message,
+                  "%s past the end of %s, at %s %" PRId64 " of %" PRId64, verb, name, unit, index,
+                  extent / size);
+    else
+        ka_format(finding->message, sizeof finding->message,
+                  "%s the padding between the rows of %s, at element %" PRId64, verb, name, index);
+}
+
+static void word_crash(const ka_stage *stage, const ka_outcome *outcome, ka_finding *finding)
+{
+    static const struct {
+        int signal;
+        const char *words;
+    } known[] = {
+        {SIGSEGV, "a segmentation fault (SIGSEGV)"},
+        {SIGBUS, "a bus error (SIGBUS)"},
+        {SIGILL, "an illegal instruction (SIGILL); does this processor have the instruction set "
+                 "that it was built for?"},
+        {SIGFPE, "an arithmetic trap (SIGFPE), such as an integer division by zero"},
+        {SIGABRT, "an abort (SIGABRT)"},
+        {SIGKILL, "SIGKILL, which is also how the system ends a process for lack of memory"},
+    };
+    const ka_buffer *buffer =
+        outcome->fault_slot >= 0 ? &stage->call.buffers[outcome->fault_slot] : NULL;
+    if (buffer && buffer->data && !outcome->fault_unaddressed) {
+        int64_t start = buffer->data - stage->arena->mapping.starts[outcome->fault_slot];
+        ka_word_stray_access(stage, (ka_spot){outcome->fault_slot, outcome->fault_offset - start},
+                             outcome->fault_wrote, finding);
+        return;
+    }
+    finding->fault = KA_FAULT_CRASH;
+    finding->misaligned = outcome->fault_unaddressed;
+    ka_format(finding->message, sizeof finding->message, "crashes with signal %d", outcome->code);
+    for (int i = 0; i < KA_COUNT(known); i++)
+        if (known[i].signal == outcome->code)
+            ka_format(finding->message, sizeof finding->message, "crashes with %s", known[i].words);
+}
+
+void ka_word_outcome(const ka_stage *stage, const ka_outcome *outcome, double timeout_s,
+                     ka_finding *finding)
+{
+    char *message = finding->message;
+    size_t size = sizeof finding->message;
+    if (outcome->ending <= KA_CORRUPTED) {
+        finding->declined = outcome->ending == KA_DECLINED;
+        finding->fault = finding->declined ? KA_FAULT_NONE : KA_FAULT_EXCEPTION;
+        ka_format(message, size, "%s",
+                  outcome->message[0] || finding->declined ? outcome->message : "reports an error");
+        return;
+    }
+    if (outcome->ending == KA_CRASHED) {
+        word_crash(stage, outcome, finding);
+    } else if (outcome->ending == KA_HUNG) {
+        finding->fault = KA_FAULT_HANG;
+        ka_format(message, size, "hangs: no return within %.2g s", timeout_s);
+    } else if (outcome->ending == KA_EXITED) {
+        finding->fault = KA_FAULT_EXIT;
+        ka_format(message, size, "calls exit(%d) instead of returning", outcome->code);
+    } else {
+        finding->fault = KA_FAULT_FLOOD;
+        ka_format(message, size, "floods the output: more than %d MiB in one call",
+                  KA_FLOOD_BYTES >> 20);
+    }
+    if (outcome->in_setup)
+        ka_append(message, size, ", in --setup");
+    if (outcome->message[0] && outcome->ending != KA_FLOODED)
+        ka_append(message, size, ", having printed \"%s\"", outcome->message);
+}
+
+void ka_word_element(const ka_task *task, int tensor, int64_t index, ka_finding *finding,
+                     const char *format, ...)
+{
+    /* Leading axes of size 1, such as a batch that the kernel knows nothing of, only confuse. */
+    ka_tensor shown = task->tensors[tensor];
+    while (shown.rank > 2 && shown.shape[0] == 1)
+        memmove(shown.shape, shown.shape + 1, (size_t)--shown.rank * sizeof *shown.shape);
+    char position[160];
+    ka_tensor_position(&shown, index, position, sizeof position);
+    int used = ka_format(finding->message, sizeof finding->message, "%s%s ",
+                         task->signature->tensors[tensor].name, shown.rank ? position : "");
+    va_list args;
+    va_start(args, format);
+    ka_vformat(finding->message + used, sizeof finding->message - (size_t)used, format, args);
+    va_end(args);
+    finding->spot = (ka_spot){tensor, 0};
+    finding->index = tensor >= task->signature->input_count ? index : -1;
+}
+
+void ka_word_tally(const ka_task *task, ka_finding *finding)
+{
+    const ka_tally *tally = &finding->tally;
+    const ka_miss *miss = &tally->first;
+    if (!tally->wrong && !tally->excused)
+        return;
+    bool probe = task->pattern && task->pattern->traits & KA_PATTERN_EXACT;
+    finding->fault =
+        miss->bound == 0 && (probe || !tally->bounded) ? KA_FAULT_EXACT : KA_FAULT_VALUE;
+    finding->mild = tally->wrong ? NULL : tally->excuse;
+    int digits = task->tensors[miss->tensor].dtype == KA_F64 ? 17 : 9;
+    /* printf would show a NaN's sign, which means nothing. */
+    ka_word_element(task, miss->tensor, miss->index, finding, "is %.*g, but should be %.*g", digits,
+                    isnan(miss->got) ? NAN : miss->got, digits,
+                    isnan(miss->expected) ? NAN : miss->expected);
+    if (miss->bound > 0 && isfinite(miss->bound))
+        ka_append(finding->message, sizeof finding->message, " +- %.2g", miss->bound);
+    if (tally->wrong > 1)
+        ka_append(finding->message, sizeof finding->message,
+                  " (%" PRId64 " of %" PRId64 " are wrong)", tally->wrong, tally->judged);
+}
+
+void ka_word_arithmetic(const ka_problem *problem, double bits, char name[48], char flag[16])
+{
+    /* Rounding both operands of each product leaves about 1.5 bits more than they have. */
+    bool products = problem->op->flops && problem->signature.input_count > 1;
+    const char *known = bits >= 45                               ? "f64"
+                        : bits >= 20 && bits < 30                ? "f32"
+                        : products && bits >= 10.5 && bits < 14  ? "TF32"
+                        : products && bits >= 7.5 && bits < 10.5 ? "bf16"
+                                                                 : NULL;
+    if (known) {
+        ka_format(name, 48, "%s", known);
+        ka_format(flag, 16, "%s", known[0] == 'T' ? "tf32" : known);
+    } else {
+        ka_format(name, 48, "about %.0f bits", bits);
+        ka_format(flag, 16, "%.0f", fmax(floor(bits) - 2, 4));
+    }
+}

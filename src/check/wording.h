@@ -1,0 +1,24 @@
+/** Findings in words. */
+#ifndef KA_CHECK_WORDING_H
+#define KA_CHECK_WORDING_H
+
+#include "check/finding.h"
+#include "target/invoke.h"
+
+const char *ka_buffer_name(const ka_problem *problem, int buffer);
+
+/** Each of these sets the finding's message, and whatever else it can tell. */
+void ka_word_outcome(const ka_stage *stage, const ka_outcome *outcome, double timeout_s,
+                     ka_finding *finding);
+void ka_word_stray_access(const ka_stage *stage, ka_spot spot, bool wrote, ka_finding *finding);
+/** "out[0,3] " followed by the rest. */
+void ka_word_element(const ka_task *task, int tensor, int64_t index, ka_finding *finding,
+                     const char *format, ...) KA_PRINTF(5);
+/** Sets the fault too, if the finding's tally has wrong or excused elements. */
+void ka_word_tally(const ka_task *task, ka_finding *finding);
+
+/** "f32", "TF32", "bf16" or "about 12 bits", for errors of that many bits; `flag` is what
+ * --precision would admit them. */
+void ka_word_arithmetic(const ka_problem *problem, double bits, char name[48], char flag[16]);
+
+#endif

@@ -1,0 +1,86 @@
+#include "check/job.h"
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "report/check_report.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool show_progress(void *progress, const ka_case *c, const ka_finding *finding, int done,
+                          int total)
+{
+    (void)c, (void)finding;
+    ka_progress_show(progress, "case", done, total);
+    return true;
+}
+
+/* What the kernel prints goes to standard error, and never into the result. */
+static ka_code run_in_process(const ka_invocation *invocation, ka_job *job, ka_check_result *result,
+                              ka_error *error)
+{
+    /* A sanitizer's runtime has to be there from the start, so the command begins again with it. */
+    const ka_strings *env = &job->candidate.target.env;
+    const char *preload = getenv("LD_PRELOAD");
+    if (env->count && !(preload && strstr(env->items[env->count - 1], preload))) {
+        execve("/proc/self/exe", invocation->argv, env->items);
+        return ka_fail_errno(error, "cannot restart with the sanitizer's runtime");
+    }
+    int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 10);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    ka_code code = ka_job_bring_in(job, error);
+    if (code == KA_OK)
+        code = ka_check_run(&job->request, result, error);
+    fflush(stdout);
+    dup2(output, STDOUT_FILENO);
+    close(output);
+    return code;
+}
+
+static int report(const ka_invocation *invocation, ka_code code, const ka_check_result *result,
+                  const ka_error *error)
+{
+    if (code != KA_OK) {
+        ka_cli_fail(&(ka_invocation){0}, error);
+        return invocation->json
+                   ? ka_cli_print_json(ka_check_error_json(result, error), KA_EXIT_ERROR)
+                   : KA_EXIT_ERROR;
+    }
+    int status = result->failure_count ? KA_EXIT_FAIL : KA_EXIT_PASS;
+    if (invocation->json)
+        return ka_cli_print_json(ka_check_json(result), status);
+    ka_text text = {0};
+    ka_check_text(result, invocation->colour, &text);
+    return ka_cli_print_text(&text, status);
+}
+
+static int run(ka_invocation *invocation)
+{
+    ka_error error;
+    ka_progress progress = {0};
+    ka_check_result result = {0};
+    ka_job job = {.program_name = invocation->argv[0],
+                  .request = {.observe = show_progress, .context = &progress}};
+    ka_code code = ka_job_open(&job, &invocation->settings, &invocation->operands, &error);
+    if (code == KA_OK && ka_settings_flag(&invocation->settings, "in-process"))
+        code = run_in_process(invocation, &job, &result, &error);
+    else if (code == KA_OK)
+        code = ka_check_run(&job.request, &result, &error);
+    ka_progress_clear(&progress);
+    int status = report(invocation, code, &result, &error);
+    ka_check_result_free(&result);
+    ka_job_close(&job);
+    return status;
+}
+
+const ka_command ka_command_check = {
+    .name = "check",
+    .operands = "[FILE...]",
+    .most_operands = INT32_MAX,
+    .summary = "Is this kernel right?",
+    .example = "kassay check softmax.c --op softmax --call 'softmax_avx2(x, out, M, N)' --cflags "
+               "'-mavx2 -mfma'",
+    .groups = ka_check_option_groups,
+    .run = run,
+};

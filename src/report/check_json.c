@@ -1,0 +1,92 @@
+#include "report/check_report.h"
+
+#include "ops/law.h"
+
+static const char *const efforts[] = {"quick", "normal", "deep"};
+
+static const char *oracle_name(ka_oracle oracle)
+{
+    return oracle == KA_ORACLE_LAWS     ? "laws"
+           : oracle == KA_ORACLE_MEMORY ? "memory"
+                                        : "differential";
+}
+
+static json_t *text_or_null(const ka_text *text)
+{
+    return ka_json_string(text->length ? text->data : NULL);
+}
+
+static json_t *failure_json(const ka_problem *problem, const ka_failure *failure)
+{
+    json_t *dims = json_object(), *attrs = json_object();
+    for (int i = 0; i < problem->signature.dim_count; i++)
+        json_object_set_new(dims, problem->signature.dims[i], json_integer(failure->shape.dims[i]));
+    for (int i = 0; i < problem->attr_count; i++) {
+        const ka_attr *attr = &problem->op->attrs[i];
+        double value = failure->shape.attrs[i];
+        json_object_set_new(attrs, attr->name,
+                            attr->kind == KA_ATTR_REAL ? ka_json_number(value)
+                                                       : json_integer((json_int_t)value));
+    }
+    return json_pack(
+        "{s:s, s:s, s:s?, s:o, s:o, s:s, s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:o}", "check",
+        ka_faults[failure->fault].name, "oracle", oracle_name(ka_faults[failure->fault].oracle),
+        "law", failure->c.law ? failure->c.law->name : NULL, "dims", dims, "attributes", attrs,
+        "values", failure->c.values->name, "message", ka_json_string(failure->finding.message),
+        "diagnosis", ka_json_string(ka_text_string(&failure->diagnosis)), "failed_cases",
+        failure->case_count, "map", text_or_null(&failure->map), "map_title",
+        text_or_null(&failure->map_title), "case", ka_json_strings(&failure->cases), "replay",
+        text_or_null(&failure->replay), "saved", text_or_null(&failure->saved));
+}
+
+static json_t *coverage_json(const ka_check_result *result)
+{
+    const ka_problem *problem = result->problem;
+    const ka_coverage *covered = &result->covered;
+    json_t *dims = json_object(), *attrs = json_array();
+    for (int i = 0; i < problem->signature.dim_count; i++)
+        json_object_set_new(
+            dims, problem->signature.dims[i],
+            ka_json_ints((const int64_t[]){covered->least[i], covered->most[i]}, 2));
+    for (int i = 0; i < problem->attr_count; i++)
+        if (problem->attrs[i].varies)
+            json_array_append_new(attrs, json_string(problem->op->attrs[i].name));
+    return json_pack("{s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:b, s:b}", "dims", dims,
+                     "attributes", attrs, "values", ka_json_strings(&covered->values), "laws",
+                     ka_json_strings(&covered->laws), "padded", covered->padded, "misaligned",
+                     covered->misaligned, "inplace", covered->inplace, "views", covered->views,
+                     "history", covered->history, "large_offsets", covered->stretched);
+}
+
+json_t *ka_check_json(const ka_check_result *result)
+{
+    const ka_problem *problem = result->problem;
+    json_t *failures = json_array();
+    for (int i = 0; i < result->failure_count; i++)
+        json_array_append_new(failures, failure_json(problem, &result->failures[i]));
+    json_t *json = ka_json_result(result->failure_count ? "fail" : "pass");
+    json_t *rest = json_pack(
+        "{s:s, s:s?, s:o, s:s, s:I, s:s, s:I, s:I, s:o, s:o, s:s?, s:o, s:o, s:o, s:o, s:o, s:o}",
+        "status", ka_check_status_names[result->status], "op",
+        problem->op->reference ? problem->op->name : NULL, "signature",
+        ka_json_string(problem->op->signature), "dtype", ka_dtypes[problem->dtype].name, "seed",
+        (json_int_t)result->seed, "effort", efforts[result->effort], "cases",
+        (json_int_t)result->cases, "calls", (json_int_t)result->calls, "worst_error_ratio",
+        ka_json_number(result->worst_ratio), "max_absolute_error",
+        ka_json_number(result->max_absolute_error), "arithmetic",
+        result->arithmetic[0] ? result->arithmetic : NULL, "elapsed_seconds",
+        ka_json_number(result->elapsed_s), "kernel_seconds", ka_json_number(result->kernel_s),
+        "covered", coverage_json(result), "not_covered", ka_json_strings(&result->not_covered),
+        "warnings", ka_json_strings(&result->warnings), "failures", failures);
+    json_object_update(json, rest);
+    json_decref(rest);
+    return json;
+}
+
+json_t *ka_check_error_json(const ka_check_result *result, const ka_error *error)
+{
+    json_t *json = ka_json_error(error);
+    if (result->status == KA_CHECK_REFERENCE_ERROR)
+        json_object_set_new(json, "status", json_string(ka_check_status_names[result->status]));
+    return json;
+}

@@ -1,0 +1,137 @@
+#include "report/check_report.h"
+
+#include "report/style.h"
+
+enum { LABEL_WIDTH = 14, LINE_WIDTH = 100 };
+
+static void add_label(ka_text *text, bool colour, ka_tone tone, const char *label)
+{
+    ka_text_add(text, "  ");
+    ka_text_add_toned(text, colour, tone, label);
+    ka_text_printf(text, "%*s", LABEL_WIDTH - (int)strlen(label), "");
+}
+
+/* Lines after the first are indented to match. Prose is also wrapped; a command never is. */
+static void add_field(ka_text *text, bool colour, ka_tone tone, const char *label,
+                      const char *value, bool wrap)
+{
+    add_label(text, colour, tone, label);
+    for (bool first = true; *value; first = false) {
+        size_t length = strcspn(value, "\n"), room = LINE_WIDTH - LABEL_WIDTH - 2;
+        if (wrap && length > room) {
+            const char *space = memrchr(value, ' ', room + 1);
+            length = space ? (size_t)(space - value) : strcspn(value, " \n");
+        }
+        ka_text line = {0};
+        ka_text_add_bytes(&line, value, length);
+        ka_text_printf(text, "%*s", first || (!wrap && *label == 'r') ? 0 : LABEL_WIDTH + 2, "");
+        ka_text_add_printable(text, ka_text_string(&line));
+        ka_text_add(text, "\n");
+        ka_text_free(&line);
+        value += length + (value[length] != '\0');
+    }
+}
+
+static void add_prose(ka_text *text, bool colour, const char *label, ka_text *value)
+{
+    if (value->length)
+        add_field(text, colour, KA_DIM, label, value->data, true);
+    text->failed |= value->failed;
+    ka_text_free(value);
+}
+
+static void add_item(ka_text *list, bool wanted, const char *item)
+{
+    if (wanted)
+        ka_text_printf(list, "%s%s", list->length ? ", " : "", item);
+}
+
+static void add_coverage(const ka_check_result *result, bool colour, ka_text *text)
+{
+    const ka_problem *problem = result->problem;
+    const ka_coverage *covered = &result->covered;
+    ka_text line = {0};
+    char least[32], most[32], item[160];
+    for (int i = 0; i < problem->signature.dim_count; i++) {
+        bool one = covered->least[i] == covered->most[i];
+        ka_format(item, sizeof item, "%s %s%s%s", problem->signature.dims[i],
+                  ka_count_text(least, covered->least[i]), one ? "" : " to ",
+                  one ? "" : ka_count_text(most, covered->most[i]));
+        add_item(&line, !problem->dims[i].omitted && !problem->dims[i].rule.derived, item);
+    }
+    add_prose(text, colour, "sizes", &line);
+
+    ka_format(item, sizeof item, "%d kind%s of values", covered->values.count,
+              covered->values.count == 1 ? "" : "s");
+    add_item(&line, true, item);
+    for (int i = 0; i < problem->attr_count; i++)
+        add_item(&line, problem->attrs[i].varies, problem->op->attrs[i].name);
+    add_item(&line, covered->padded, "strides");
+    add_item(&line, covered->misaligned, "alignment");
+    add_item(&line, covered->views, "views");
+    add_item(&line, covered->inplace, "in place");
+    add_item(&line, covered->history, "call history");
+    add_item(&line, covered->stretched, "offsets past 2^31");
+    ka_format(item, sizeof item, "%d law%s", covered->laws.count,
+              covered->laws.count == 1 ? "" : "s");
+    add_item(&line, covered->laws.count, item);
+    add_prose(text, colour, "crossed with", &line);
+
+    if (result->status == KA_CHECK_IDENTICAL)
+        ka_text_add(&line, "none: every output is the reference's");
+    else if (result->worst_ratio == 0)
+        ka_text_add(&line, "no more than storing the result costs");
+    else
+        ka_text_printf(&line, "at worst %.2g of its bound", result->worst_ratio);
+    if (result->arithmetic[0])
+        ka_text_printf(&line, "; looks like %s arithmetic", result->arithmetic);
+    add_prose(text, colour, "error", &line);
+}
+
+static void add_failure(const ka_problem *problem, const ka_failure *failure, bool colour,
+                        ka_text *text)
+{
+    char sizes[512];
+    ka_text line = {0};
+    ka_case_describe(problem, &failure->c, sizes, sizeof sizes);
+    ka_text_add(text, "\n");
+    add_field(text, colour, KA_RED, ka_faults[failure->fault].name,
+              ka_text_string(&failure->diagnosis), true);
+    ka_text_printf(&line, "%s%s%s", sizes, sizes[0] ? ", " : "", failure->c.values->looks);
+    if (!strstr(ka_text_string(&failure->diagnosis), failure->finding.message))
+        ka_text_printf(&line, ": %s", failure->finding.message);
+    add_prose(text, colour, "case", &line);
+    if (failure->map.length) {
+        ka_text_printf(&line, "%s (x wrong, ? never written)\n%s",
+                       ka_text_string(&failure->map_title), failure->map.data);
+        add_prose(text, colour, "map", &line);
+    }
+    if (failure->saved.length)
+        add_field(text, colour, KA_DIM, "saved in", failure->saved.data, false);
+    if (failure->replay.length)
+        add_field(text, colour, KA_DIM, "replay", failure->replay.data, false);
+}
+
+void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
+{
+    const ka_problem *problem = result->problem;
+    char cases[32], failed[32];
+    int64_t failed_cases = result->failed_cases;
+    ka_text_add_toned(text, colour, failed_cases ? KA_RED : KA_GREEN,
+                      failed_cases ? "FAIL" : "PASS");
+    ka_text_printf(text, "  %s %s: %s%s%s case%s%s in %.2g s\n", problem->op->name,
+                   ka_dtypes[problem->dtype].name,
+                   failed_cases ? ka_count_text(failed, failed_cases) : "",
+                   failed_cases ? " of " : "", ka_count_text(cases, result->cases),
+                   result->cases == 1 ? "" : "s", failed_cases ? " failed" : "", result->elapsed_s);
+    if (!result->failure_count)
+        add_coverage(result, colour, text);
+    for (int i = 0; i < result->failure_count; i++)
+        add_failure(problem, &result->failures[i], colour, text);
+    /* Next to a failure, what was left out and most warnings are only its echo. */
+    for (int i = 0; !result->failure_count && i < result->not_covered.count; i++)
+        add_field(text, colour, KA_DIM, i ? "" : "not covered", result->not_covered.items[i], true);
+    for (int i = 0; i < result->warnings.count; i++)
+        if (!result->failure_count || strncmp(result->warnings.items[i], "on ", 3) != 0)
+            add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);
+}
