@@ -91,7 +91,7 @@ void ka_side_close(ka_side *side)
     ka_source_free(&side->source);
 }
 
-static ka_code read_run(ka_check_request *request, const ka_settings *settings, ka_error *error)
+ka_code ka_run_read(ka_check_request *request, const ka_settings *settings, ka_error *error)
 {
     static const unsigned oracles[] = {KA_ORACLE_LAWS | KA_ORACLE_MEMORY,
                                        KA_ORACLE_DIFFERENTIAL | KA_ORACLE_MEMORY, KA_ORACLE_ALL};
@@ -175,7 +175,7 @@ ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *
     ka_check_request *request = &job->request;
     bool has_reference = job->reference.target.kernel || ka_settings_get(settings, "reference");
     bool replayable = !job->candidate.target.kernel;
-    KA_TRY(read_run(request, settings, error));
+    KA_TRY(ka_run_read(request, settings, error));
     KA_TRY(ka_side_open(&job->candidate, settings, files, NULL, job->program, error));
     request->problem = &job->candidate.problem;
     request->candidate = &job->candidate.runner;

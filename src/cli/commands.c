@@ -6,6 +6,7 @@
     ROW(describe)                                                                                  \
     ROW(check)                                                                                     \
     ROW(worker)                                                                                    \
+    ROW(score)                                                                                     \
     ROW(ops)                                                                                       \
     /* numbers */                                                                                  \
     ROW(compare)                                                                                   \

@@ -11,7 +11,7 @@ typedef struct ka_control {
     const char *op;
     const char *file; /**< in kernels/ */
     const char *call;
-    const char *dtype;     /**< NULL: the operator's default */
+    const char *dtype;     /**< NULL: f32 */
     const char *workspace; /**< NULL: none */
     bool inplace;
 } ka_control;
@@ -39,7 +39,14 @@ extern const ka_control ka_controls[];
 extern const ka_mutant ka_mutants[];
 extern const char *const ka_site_names[KA_SITE_COUNT];
 
-/** NULL if there is none of that name. */
+/* NULL if there is none of that name. */
 const ka_control *ka_control_find(const char *name);
+const ka_mutant *ka_mutant_find(const char *name);
+
+/** The type of the kernel's real tensors. */
+static inline const char *ka_control_dtype(const ka_control *control)
+{
+    return control->dtype ? control->dtype : "f32";
+}
 
 #endif

@@ -1,5 +1,7 @@
 #include "score/corpus.h"
 
+#include <string.h>
+
 const char *const ka_site_names[KA_SITE_COUNT] = {"loop", "maths", "memory"};
 
 #define LOOP KA_SITE_LOOP
@@ -321,3 +323,11 @@ const ka_mutant ka_mutants[] = {
      &early, "the probability is rounded to bf16 before 1 is taken from it"},
     {0},
 };
+
+const ka_mutant *ka_mutant_find(const char *name)
+{
+    for (const ka_mutant *mutant = ka_mutants; mutant->name; mutant++)
+        if (strcmp(mutant->name, name) == 0)
+            return mutant;
+    return NULL;
+}

@@ -1,0 +1,67 @@
+/** Measures the oracles: which of them catch each bug of the corpus. */
+#ifndef KA_SCORE_SCORE_H
+#define KA_SCORE_SCORE_H
+
+#include "base/settings.h"
+#include "score/corpus.h"
+
+/** kassay's three oracles, then the kind of test that they are compared with. */
+typedef enum ka_column {
+    KA_COLUMN_LAWS,
+    KA_COLUMN_DIFFERENTIAL,
+    KA_COLUMN_MEMORY,
+    KA_COLUMN_CONVENTIONAL,
+    KA_COLUMN_COUNT
+} ka_column;
+
+extern const char *const ka_column_names[KA_COLUMN_COUNT];
+
+enum { KA_FIRED_SIZE = 48, KA_TEST_SIZE = 256 };
+
+typedef struct ka_score_row {
+    const ka_control *control;
+    const ka_mutant *mutant;                    /**< NULL in the control's own row */
+    char fired[KA_COLUMN_COUNT][KA_FIRED_SIZE]; /**< the check that failed it; "" for a pass */
+    char test[KA_TEST_SIZE];                           /**< the conventional test's sizes and tolerance */
+} ka_score_row;
+
+/** Counts of mutants, by site and then in all. */
+typedef struct ka_census {
+    int at[KA_SITE_COUNT], all;
+} ka_census;
+
+typedef struct ka_score {
+    ka_score_row *rows; /**< each control, followed by its mutants */
+    int row_count;
+    uint64_t seed;
+    bool own_test; /**< the conventional test is one that the user described */
+
+    ka_census mutants, by_column[KA_COLUMN_COUNT];
+    ka_census caught; /**< by any of kassay's oracles */
+    int controls;
+    int false_alarms; /**< controls that failed in any column */
+} ka_score;
+
+/** Told of each finished row, on any thread but one call at a time. */
+typedef void ka_score_progress(void *context, int done, int total);
+
+extern const ka_option_group ka_score_options;
+
+/** `progress` may be NULL. Call ka_score_free() whatever this returns. */
+ka_code ka_score_run(const ka_settings *settings, ka_score_progress *progress, void *context,
+                     ka_score *score, ka_error *error);
+void ka_score_free(ka_score *score);
+
+/** True if any of kassay's own oracles failed the row's kernel. */
+static inline bool ka_score_row_caught(const ka_score_row *row)
+{
+    return *row->fired[KA_COLUMN_LAWS] || *row->fired[KA_COLUMN_DIFFERENTIAL] ||
+           *row->fired[KA_COLUMN_MEMORY];
+}
+
+static inline bool ka_score_passed(const ka_score *score)
+{
+    return score->caught.all == score->mutants.all && score->false_alarms == 0;
+}
+
+#endif

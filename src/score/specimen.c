@@ -1,0 +1,93 @@
+#include "score/specimen.h"
+
+#include "base/cpu.h"
+#include "base/digest.h"
+#include "base/embedded.h"
+#include "base/file.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+extern const ka_embedded ka_corpus_files[];
+
+static const ka_option_group *const groups[] = {&ka_source_options, &ka_problem_options, NULL};
+
+/* The folder is named by the corpus's contents, so a file that is there is the right one. */
+static ka_code unpack(char folder[PATH_MAX], ka_error *error)
+{
+    char root[PATH_MAX], hex[KA_DIGEST_SIZE], name[32];
+    ka_digest digest;
+    ka_digest_start(&digest);
+    for (const ka_embedded *file = ka_corpus_files; file->name; file++)
+        ka_digest_add_string(&digest, file->bytes);
+    ka_digest_finish(&digest, hex);
+    ka_format(name, sizeof name, "corpus-%.16s", hex);
+
+    KA_TRY(ka_cache_folder(root, error));
+    KA_TRY(ka_path_join(folder, root, name, error));
+    KA_TRY(ka_folder_make(folder, error));
+    for (const ka_embedded *file = ka_corpus_files; file->name; file++) {
+        char path[PATH_MAX];
+        KA_TRY(ka_path_join(path, folder, file->name, error));
+        if (access(path, R_OK) != 0)
+            KA_TRY(ka_file_write(path, file->bytes, file->size, error));
+    }
+    return KA_OK;
+}
+
+static ka_code locate(const ka_control *control, char path[PATH_MAX], ka_error *error)
+{
+    /* A file that another thread wrote again during a build would keep that out of the cache. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    char folder[PATH_MAX];
+    pthread_mutex_lock(&lock);
+    ka_code code = unpack(folder, error);
+    pthread_mutex_unlock(&lock);
+    return code == KA_OK ? ka_path_join(path, folder, control->file, error) : code;
+}
+
+static ka_code describe(ka_settings *settings, const ka_control *control, ka_error *error)
+{
+    char call[256], cflags[64];
+    ka_format(call, sizeof call, "bug = (ka_bug)ka_variant, %s", control->call);
+    /* Without F16C, every f16 conversion is a call into the compiler's library. */
+    ka_format(cflags, sizeof cflags, "-DELEMENT_%s%s", ka_control_dtype(control),
+              ka_cpu_simd() >= KA_SIMD_AVX2 ? " -mavx2 -mf16c" : "");
+    const char *const pairs[][2] = {
+        {"op", control->op},
+        {"call", call},
+        {"cflags", cflags},
+        {"dtype", control->dtype},
+        {"workspace", control->workspace},
+        {"inplace", control->inplace ? "true" : NULL},
+    };
+    for (int i = 0; i < KA_COUNT(pairs); i++)
+        if (pairs[i][1])
+            KA_TRY(ka_settings_add(settings, pairs[i][0], pairs[i][1], error));
+    return KA_OK;
+}
+
+ka_code ka_specimen_open(ka_specimen *specimen, const ka_control *control, const ka_mutant *mutant,
+                         ka_error *error)
+{
+    *specimen = (ka_specimen){.settings = {.groups = groups}};
+    char path[PATH_MAX];
+    KA_TRY(locate(control, path, error));
+    KA_TRY(describe(&specimen->settings, control, error));
+
+    ka_strings files = {.items = (char *[]){path, NULL}, .count = 1};
+    specimen->side.source.variant = mutant ? mutant->bug : NO_BUG;
+    return ka_side_open(&specimen->side, &specimen->settings, &files, NULL, NULL, error);
+}
+
+ka_code ka_specimen_load(ka_specimen *specimen, ka_error *error)
+{
+    ka_target *target = &specimen->side.target;
+    return ka_target_load(target->kind, target->arguments.items, &target->kernel, error);
+}
+
+void ka_specimen_close(ka_specimen *specimen)
+{
+    ka_side_close(&specimen->side);
+    ka_settings_free(&specimen->settings);
+}

@@ -1,0 +1,27 @@
+/** One kernel of the corpus, built as `kassay check` would build a user's. */
+#ifndef KA_SCORE_SPECIMEN_H
+#define KA_SCORE_SPECIMEN_H
+
+#include "check/job.h"
+#include "score/corpus.h"
+
+/** It points into itself, so do not copy it. */
+typedef struct ka_specimen {
+    ka_settings settings; /**< the options of `kassay check` that describe it */
+    ka_side side;
+} ka_specimen;
+
+/** Builds `control` with `mutant`'s bug switched on, or with none if that is NULL. All the mutants
+ * of a control share one cached build. Call ka_specimen_close() whatever this returns. */
+ka_code ka_specimen_open(ka_specimen *specimen, const ka_control *control, const ka_mutant *mutant,
+                         ka_error *error);
+
+/** Loads it into this process, as `side.target.kernel`, for ka_invoke(). Nothing then contains its bug:
+ * one that lives in memory may touch up to KA_SPECIMEN_REACH_BYTES on either side of a dense
+ * tensor. The kernels of one control share state, so call them one at a time. */
+ka_code ka_specimen_load(ka_specimen *specimen, ka_error *error);
+enum { KA_SPECIMEN_REACH_BYTES = 64 };
+
+void ka_specimen_close(ka_specimen *specimen);
+
+#endif
