@@ -51,4 +51,8 @@ def program() -> Path:
 @functools.lru_cache(maxsize=None)  # noqa: UP033 (functools.cache needs Python 3.9)
 def library() -> ctypes.CDLL:
     """libkassay, loaded on first use."""
-    return ctypes.CDLL(str(_find("libkassay.so")))
+    path = os.environ.get("KASSAY_LIBRARY") or str(_find("libkassay.so"))
+    try:
+        return ctypes.CDLL(path)
+    except OSError as error:
+        raise KassayError(f"cannot load kassay's library: {error}") from None

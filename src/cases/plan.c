@@ -120,7 +120,7 @@ static ka_case lay_out(ka_planner *p, ka_case c, placing how)
         const ka_tensor *tensor = &task.tensors[i];
         ka_layout *layout = &c.layouts[i];
         bool view = problem->views && how == SCATTERED && i < problem->signature.input_count;
-        if (!tensor->present || (problem->views && !view))
+        if (!tensor->present || (problem->carries_shapes && !view))
             continue;
         layout->offset_bytes = how == SCATTERED ? choose_offset(p, tensor) : KA_AT_END;
         if ((problem->tensors[i].strided || (view && tensor->rank >= 2)) && !dense)
@@ -137,7 +137,6 @@ static ka_case lay_out(ka_planner *p, ka_case c, placing how)
 static int expand(ka_planner *p, const ka_proposal *proposal, ka_case *cases)
 {
     const ka_case *c = &proposal->c;
-    bool views = p->problem->views;
     if (proposal->treatment == KA_TREAT_AS_IS) {
         cases[0] = *c;
         return 1;
@@ -154,14 +153,14 @@ static int expand(ka_planner *p, const ka_proposal *proposal, ka_case *cases)
         bool again = ka_random_one_in(&p->random, 3);
         cases[0].repeats = again;
         cases[1] = lay_out(p, *c, ka_random_one_in(&p->random, 3) ? PLAINEST : SCATTERED);
-        return again ? 1 : 2;
+        return again || (p->problem->carries_shapes && !p->problem->views) ? 1 : 2;
     }
     cases[0].repeats = 1;
     cases[1] = lay_out(p, *c, SCATTERED);
     cases[2] = lay_out(p, *c, PLAINEST);
-    if (views)
+    if (p->problem->views)
         return ka_random_one_in(&p->random, p->problem->compiles_per_shape ? 16 : 3) ? 2 : 1;
-    return 3;
+    return p->problem->carries_shapes ? 1 : 3;
 }
 
 /* The cost of the smallest case; negative if there is none. */

@@ -18,6 +18,9 @@ typedef struct ka_usage {
     bool tensor_cores;
     bool copies; /**< it works on copies of the buffers, as a device does */
     bool has_setup, has_workspace;
+    bool gradients;      /**< its framework derives a backward pass, and that is what is judged */
+    bool dense;          /**< it carries shapes, but never meets a view */
+    bool reads_pins;     /**< --set is for its own files, not for the operator */
     int64_t align_bytes; /**< promised unless --align says otherwise; 0 for an element's size */
 } ka_usage;
 
@@ -34,6 +37,8 @@ typedef enum ka_aliasing { KA_APART, KA_MAY_ALIAS, KA_ALWAYS_ALIASED } ka_aliasi
 typedef struct ka_problem {
     const ka_op *op;
     ka_op own_op; /**< for --signature: an operator without a reference */
+    char own_name[2 * KA_NAME_SIZE];
+    const ka_op *forward; /**< the built-in operator whose gradients `own_op` stands for, if any */
     ka_signature signature;
     ka_dtype dtype; /**< of the real tensors that name no other */
 
@@ -59,7 +64,7 @@ typedef struct ka_problem {
     ka_aliasing aliasing; /**< of the first output with the first input */
     bool zeroed, nondeterministic, strict, exact;
     bool views, strict_views; /**< try transposed and sliced tensors; fail on them, not warn */
-    bool compiles_per_shape, stretchable, has_workspace;
+    bool gradients, carries_shapes, compiles_per_shape, stretchable, has_workspace;
 
     ka_arithmetic arithmetic;
     bool fixed_tolerance; /**< atol and rtol replace the derived bound */

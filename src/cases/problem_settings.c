@@ -1,5 +1,5 @@
 /* Builds a problem from the user's settings and from what the kernel names. */
-#include "cases/problem.h"
+#include "cases/gradients.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -148,6 +148,8 @@ static ka_code read_types(ka_problem *problem, const char *text, bool own, ka_er
         } else if (strchr(item, '=') && own) {
             KA_TRY(split(item, "TENSOR=TYPE", name, &type, error));
             int i = ka_signature_tensor(&problem->signature, name);
+            if (i < 0 && problem->gradients)
+                i = ka_problem_gradient_of(problem, name);
             if (i < 0)
                 return unknown(problem, name, TENSORS, error);
             ka_dtype *dtype = &problem->tensors[i].dtype;
@@ -176,7 +178,7 @@ static ka_code state_sizes(ka_problem *problem, int dim, const char *text, ka_er
 {
     ka_sizes *sizes = &problem->dims[dim].sizes;
     KA_TRY(ka_sizes_parse(text, sizes, error));
-    if (problem->dims[dim].omitted && sizes->least < sizes->most && !problem->views)
+    if (problem->dims[dim].omitted && sizes->least < sizes->most && !problem->carries_shapes)
         return ka_fail(error, KA_INVALID,
                        "the call does not name %s, so the kernel cannot know which size it got",
                        problem->signature.dims[dim]);
@@ -258,7 +260,8 @@ static ka_code read_range(ka_problem *problem, const char *text, ka_error *error
     return KA_OK;
 }
 
-static ka_code read_repeated(ka_problem *problem, const ka_settings *settings, ka_error *error)
+static ka_code read_repeated(ka_problem *problem, const ka_settings *settings,
+                             const ka_usage *usage, ka_error *error)
 {
     static const struct {
         const char *option;
@@ -271,6 +274,8 @@ static ka_code read_repeated(ka_problem *problem, const ka_settings *settings, k
         {"range", read_range},
     };
     for (int i = 0; i < KA_COUNT(readers); i++) {
+        if (usage->reads_pins && readers[i].read == read_pin)
+            continue;
         int cursor = 0;
         for (const char *text; (text = ka_settings_next(settings, readers[i].option, &cursor));) {
             if (readers[i].read(problem, text, error) != KA_OK) {
@@ -384,16 +389,22 @@ ka_code ka_problem_init(ka_problem *problem, const ka_settings *settings, const 
 {
     memset(problem, 0, sizeof *problem);
     problem->align_bytes = ka_max(usage->align_bytes, 1);
-    problem->views = usage->carries_shapes;
+    problem->gradients = usage->gradients;
+    problem->carries_shapes = usage->carries_shapes;
+    problem->views = usage->carries_shapes && !usage->dense;
     problem->compiles_per_shape = usage->compiles_per_shape;
     problem->stretchable =
         !usage->carries_shapes && !usage->copies && !usage->has_setup && !usage->has_workspace;
     problem->has_workspace = usage->has_workspace;
     KA_TRY(read_op(problem, settings, error));
+    if (usage->gradients)
+        KA_TRY(ka_problem_differentiate(problem, error));
     adopt_names(problem, usage);
-    KA_TRY(read_repeated(problem, settings, error));
+    KA_TRY(read_repeated(problem, settings, usage, error));
+    if (usage->gradients)
+        ka_problem_match_gradients(problem);
     KA_TRY(read_promises(problem, settings, error));
-    if (ka_settings_flag(settings, "inplace"))
+    if (ka_settings_flag(settings, "inplace") && !usage->gradients)
         KA_TRY(read_aliasing(problem, usage, error));
     KA_TRY(read_arithmetic(problem, settings, error));
     problem->arithmetic.tensor_cores = usage->tensor_cores;

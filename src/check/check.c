@@ -269,9 +269,11 @@ static ka_code run_campaign(campaign *run, ka_error *error)
     return ka_failures_report(&run->trial, run->cases, &run->sightings, run->result, error);
 }
 
-ka_code ka_check_run(const ka_check_request *request, ka_check_result *result, ka_error *error)
+static ka_code run_request(const ka_check_request *request, ka_check_result *result,
+                           ka_error *error)
 {
     *result = (ka_check_result){request->problem, .seed = request->seed, .effort = request->effort};
+    result->covered.gradients = request->problem->gradients;
     campaign *run = calloc(1, sizeof *run);
     if (!run)
         return ka_fail_memory(error);
@@ -298,6 +300,38 @@ ka_code ka_check_run(const ka_check_request *request, ka_check_result *result, k
     ka_strings_free(&run->omitted.refusals);
     free(run);
     return code;
+}
+
+static void absorb_sequel(ka_check_result *result, const ka_check_result *sequel)
+{
+    result->cases += sequel->cases;
+    result->calls += sequel->calls;
+    result->elapsed_s += sequel->elapsed_s;
+    result->kernel_s += sequel->kernel_s;
+    result->worst_ratio = fmax(result->worst_ratio, sequel->worst_ratio);
+    result->status = sequel->status > result->status ? sequel->status : result->status;
+    result->covered.gradients = true;
+    for (int i = 0; i < sequel->warnings.count; i++)
+        if (!ka_strings_contain(&result->warnings, sequel->warnings.items[i]))
+            ka_strings_printf(&result->warnings, "gradients: %s", sequel->warnings.items[i]);
+}
+
+ka_code ka_check_run(const ka_check_request *request, ka_check_result *result, ka_error *error)
+{
+    KA_TRY(run_request(request, result, error));
+    if (!request->sequel || result->failure_count)
+        return KA_OK;
+    ka_runner_stop(request->candidate);
+    ka_check_result sequel;
+    ka_code code = run_request(request->sequel, &sequel, error);
+    if (code != KA_OK || sequel.failure_count) {
+        ka_check_result_free(result);
+        *result = sequel;
+        return code;
+    }
+    absorb_sequel(result, &sequel);
+    ka_check_result_free(&sequel);
+    return result->warnings.failed ? ka_fail_memory(error) : KA_OK;
 }
 
 void ka_check_result_free(ka_check_result *result)

@@ -40,6 +40,9 @@ typedef struct ka_check_request {
     /** The command that `--case TEXT` completes into a replay. NULL leaves replays empty. */
     const char *command;
 
+    /** Runs next if this passes, and adds to its result: the check of a kernel's gradients. */
+    const struct ka_check_request *sequel;
+
     /** Called after each case of the plan. Returning false cancels the check. */
     bool (*observe)(void *context, const ka_case *c, const ka_finding *finding, int done,
                     int total);
@@ -52,6 +55,7 @@ struct ka_failure {
     ka_task shape; /**< its sizes, attributes and shapes, without data */
     ka_finding finding;
     int case_count;   /**< cases of the plan that failed this way */
+    bool elusive;     /**< it shows only in the whole run, so its replay gives the seed */
     ka_strings cases; /**< the texts to give --case, in order: any history, then `c` */
     ka_text diagnosis, replay;
     ka_text map, map_title; /**< the wrong cells of a somewhat larger case; may be empty */
@@ -71,7 +75,7 @@ extern const char *const ka_check_status_names[];
 typedef struct ka_coverage {
     int64_t least[KA_MAX_DIMS], most[KA_MAX_DIMS];
     ka_strings values, laws;
-    bool padded, misaligned, inplace, history, stretched, views;
+    bool padded, misaligned, inplace, history, stretched, views, gradients;
 } ka_coverage;
 
 /** It borrows the request's problem. */

@@ -23,8 +23,9 @@ static bool suspect_swap(ka_inquiry *inquiry, ka_failure *failure)
 {
     const ka_problem *problem = inquiry->problem;
     ka_trial *trial = inquiry->trial;
-    int count =
-        ka_runner_is_isolated(trial->runner) && !problem->views ? problem->signature.dim_count : 0;
+    int count = ka_runner_is_isolated(trial->runner) && !problem->carries_shapes
+                    ? problem->signature.dim_count
+                    : 0;
     for (int pair = 0; pair < count * count && ka_inquiry_is_open(inquiry); pair++) {
         int a = pair / count, b = pair % count;
         if (a >= b || problem->dims[a].omitted || problem->dims[b].omitted ||

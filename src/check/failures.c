@@ -25,7 +25,7 @@ void ka_failure_free(ka_failure *failure)
 }
 
 static void write_replay(const ka_check_request *request, const ka_case *history, int history_count,
-                         bool whole_run, ka_failure *failure)
+                         ka_failure *failure)
 {
     for (int i = 0; i <= history_count; i++) {
         ka_text text = {0};
@@ -38,7 +38,7 @@ static void write_replay(const ka_check_request *request, const ka_case *history
         return;
     static const char *const efforts[] = {"quick", "normal", "deep"};
     ka_text_add(&failure->replay, request->command);
-    if (whole_run) {
+    if (failure->elusive) {
         ka_text_printf(&failure->replay, " --seed %llu --effort %s",
                        (unsigned long long)request->seed, efforts[request->effort]);
     } else if (request->load_folder) {
@@ -104,7 +104,8 @@ static ka_code add_failure(ka_trial *trial, const ka_case *cases, const ka_sight
     if (!failure.diagnosis.length)
         ka_text_add(&failure.diagnosis, failure.finding.message);
     ka_case_shape(trial->problem, &failure.c, &failure.shape);
-    write_replay(request, inquiry.history, inquiry.history_count, inquiry.elusive, &failure);
+    failure.elusive = inquiry.elusive;
+    write_replay(request, inquiry.history, inquiry.history_count, &failure);
     if (request->save && request->save_folder)
         code = save(&inquiry, &failure, result->failure_count + 1, error);
     result->failures[result->failure_count++] = failure;

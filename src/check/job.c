@@ -1,6 +1,7 @@
 #include "check/job.h"
 
 #include "check/saved.h"
+#include "target/python.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,8 +32,13 @@ const ka_option_group ka_replay_options = {
 };
 
 const ka_option_group *const ka_check_option_groups[] = {
-    &ka_source_options, &ka_problem_options, &ka_reference_options,
-    &ka_run_options,    &ka_replay_options,  NULL,
+    &ka_source_options,
+    &ka_problem_options,
+    &ka_reference_options,
+    &ka_python_options,
+    &ka_run_options,
+    &ka_replay_options,
+    NULL,
 };
 
 ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_strings *files,
@@ -46,6 +52,10 @@ ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_string
         KA_TRY(side->source.kind->survey(&side->source, &side->usage, error));
     }
     KA_TRY(ka_problem_init(&side->problem, settings, &side->usage, error));
+    if (!role && !side->usage.carries_shapes && ka_python_wants_gradients(settings))
+        return ka_fail(error, KA_INVALID,
+                       "only a Python kernel has autograd; check a backward kernel of your own "
+                       "against an operator such as rmsnorm_backward");
     if (!given)
         KA_TRY(ka_target_build(&side->source, &side->problem, &side->target, error));
     KA_TRY(ka_arena_open(&side->arena, !given, error));
@@ -148,7 +158,8 @@ static ka_code read_cases(ka_job *job, const ka_settings *settings, ka_error *er
 /* The user's own command, less what chose the cases. */
 static void write_command(ka_job *job, const ka_settings *settings, const ka_strings *files)
 {
-    static const char *const choosers[] = {"effort", "budget", "seed", "save", "case", "load"};
+    static const char *const choosers[] = {"effort", "budget", "seed",    "save",
+                                           "case",   "load",   "backward"};
     ka_text *command = &job->command;
     ka_text_add_shell_word(command, job->program_name ? job->program_name : "kassay");
     ka_text_add(command, " check");
@@ -169,17 +180,19 @@ static void write_command(ka_job *job, const ka_settings *settings, const ka_str
     }
 }
 
-ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *files,
-                    ka_error *error)
+/* `given` is what the user typed, which the replay repeats. */
+static ka_code open_job(ka_job *job, const ka_settings *given, const ka_strings *files,
+                        ka_error *error)
 {
     ka_check_request *request = &job->request;
-    bool has_reference = job->reference.target.kernel || ka_settings_get(settings, "reference");
+    ka_settings *settings = &job->settings;
     bool replayable = !job->candidate.target.kernel;
     KA_TRY(ka_run_read(request, settings, error));
     KA_TRY(ka_side_open(&job->candidate, settings, files, NULL, job->program, error));
     request->problem = &job->candidate.problem;
     request->candidate = &job->candidate.runner;
-    if (has_reference) {
+    KA_TRY(ka_python_add_reference(settings, request->problem, error));
+    if (job->reference.target.kernel || ka_settings_get(settings, "reference")) {
         KA_TRY(ka_side_open(&job->reference, settings, files, "reference", job->program, error));
         KA_TRY(ka_side_match(&job->candidate, &job->reference, error));
         request->reference = &job->reference.runner;
@@ -193,12 +206,45 @@ ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *
     request->save = ka_saved_write;
 
     if (replayable) {
-        write_command(job, settings, files);
+        write_command(job, given, files);
         request->command = ka_text_string(&job->command);
     }
     if (!job->single_thread)
         request->pool = ka_pool_new(0);
     return job->command.failed ? ka_fail_memory(error) : KA_OK;
+}
+
+static ka_code open_gradients(ka_job *job, const ka_settings *given, const ka_strings *files,
+                              ka_error *error)
+{
+    ka_job *sequel = job->gradients = calloc(1, sizeof *sequel);
+    if (!sequel)
+        return ka_fail_memory(error);
+    sequel->program = job->program;
+    sequel->program_name = job->program_name;
+    sequel->single_thread = job->single_thread;
+    sequel->request.observe = job->request.observe;
+    sequel->request.context = job->request.context;
+    sequel->settings.groups = job->settings.groups;
+    KA_TRY(ka_settings_inherit(&sequel->settings, &job->settings, error));
+    KA_TRY(ka_settings_add(&sequel->settings, "gradients", NULL, error));
+    KA_TRY(open_job(sequel, given, files, error));
+    sequel->request.seed = job->request.seed;
+    ka_text_add(&sequel->command, " --gradients");
+    sequel->request.command = ka_text_string(&sequel->command);
+    job->request.sequel = &sequel->request;
+    return KA_OK;
+}
+
+ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *files,
+                    ka_error *error)
+{
+    job->settings.groups = ka_check_option_groups;
+    KA_TRY(ka_settings_inherit(&job->settings, settings, error));
+    KA_TRY(ka_python_read_problem(&job->settings, files, "reference", error));
+    KA_TRY(open_job(job, settings, files, error));
+    bool both = ka_settings_flag(settings, "backward") && !job->request.problem->gradients;
+    return both ? open_gradients(job, settings, files, error) : KA_OK;
 }
 
 ka_code ka_job_bring_in(ka_job *job, ka_error *error)
@@ -214,6 +260,10 @@ ka_code ka_job_bring_in(ka_job *job, ka_error *error)
 
 void ka_job_close(ka_job *job)
 {
+    if (job->gradients)
+        ka_job_close(job->gradients);
+    free(job->gradients);
+    job->gradients = NULL;
     ka_side_close(&job->candidate);
     ka_side_close(&job->reference);
     if (!job->single_thread)
@@ -222,4 +272,5 @@ void ka_job_close(ka_job *job)
     free(job->cases);
     job->cases = NULL;
     ka_text_free(&job->command);
+    ka_settings_free(&job->settings);
 }

@@ -40,6 +40,8 @@ typedef struct ka_job {
     bool single_thread;
     ka_check_request request;
 
+    ka_settings settings;     /**< those given, and what follows from them */
+    struct ka_job *gradients; /**< with --backward */
     ka_case *cases;
     ka_text command;
 } ka_job;

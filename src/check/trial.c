@@ -20,9 +20,9 @@ void ka_trial_open(ka_trial *trial, const ka_check_request *request)
     trial->problem = problem;
     trial->runner = runner;
     trial->oracles = request->oracles ? request->oracles : KA_ORACLE_ALL;
-    trial->stage =
-        (ka_stage){problem, runner->arena, request->pool,
-                   .margins = runner->arena->file < 0 || runner->target->copies || problem->views};
+    trial->stage = (ka_stage){problem, runner->arena, request->pool,
+                              .margins = runner->arena->file < 0 || runner->target->copies ||
+                                         problem->carries_shapes};
     trial->judge = (ka_judge){problem,
                               {request->pool, ka_rows_for(ka_cpu_simd())},
                               problem->arithmetic,

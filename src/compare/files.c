@@ -72,14 +72,19 @@ static ka_code parse_shape(const char *text, ka_array *shape, ka_error *error)
     return ka_array_lay_out(shape, false, NULL, error);
 }
 
-static ka_code read_settings(const ka_settings *settings, plan *work, ka_error *error)
+ka_code ka_tolerance_read(const ka_settings *settings, ka_compare_request *request, ka_error *error)
 {
-    ka_tolerance *tolerance = &work->request.tolerance;
+    ka_tolerance *tolerance = &request->tolerance;
     KA_TRY(ka_settings_real(settings, "atol", 0, DBL_MAX, &tolerance->atol, error));
     KA_TRY(ka_settings_real(settings, "rtol", 0, DBL_MAX, &tolerance->rtol, error));
     tolerance->equal_nan = ka_settings_flag(settings, "equal-nan");
-    work->request.has_tolerance =
-        ka_settings_get(settings, "atol") || ka_settings_get(settings, "rtol");
+    request->has_tolerance = ka_settings_get(settings, "atol") || ka_settings_get(settings, "rtol");
+    return KA_OK;
+}
+
+static ka_code read_settings(const ka_settings *settings, plan *work, ka_error *error)
+{
+    KA_TRY(ka_tolerance_read(settings, &work->request, error));
     work->tensor_name = ka_settings_get(settings, "tensor");
 
     int mark = 2;

@@ -8,6 +8,10 @@
 
 extern const ka_option_group ka_tolerance_options, ka_reading_options;
 
+/** Reads the first of those groups. */
+ka_code ka_tolerance_read(const ka_settings *settings, ka_compare_request *request,
+                          ka_error *error);
+
 typedef struct ka_file_comparison {
     ka_tensor_file files[2]; /**< the reference and the candidate */
     bool by_name;            /**< both are archives */

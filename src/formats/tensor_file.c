@@ -12,9 +12,9 @@
 ka_code ka_tensor_file_add(ka_tensor_file *file, const char *name, size_t name_length,
                            ka_saved_tensor **tensor, ka_error *error)
 {
-    if (file->count == KA_MAX_TENSORS)
+    if (file->count == KA_MAX_FILE_TENSORS)
         return ka_fail(error, KA_INVALID, "holds more than the limit of %d tensors",
-                       KA_MAX_TENSORS);
+                       KA_MAX_FILE_TENSORS);
     if (name && memchr(name, '\0', name_length))
         return ka_fail(error, KA_INVALID, "the name of tensor %d holds a NUL", file->count + 1);
     /* The list doubles whenever its length is a power of two. */

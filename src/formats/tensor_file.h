@@ -8,7 +8,7 @@
 
 #define KA_MAX_TEXT_BYTES ((size_t)1 << 30)
 #define KA_MAX_INFLATED_BYTES ((uint64_t)16 << 30)
-enum { KA_MAX_TENSORS = 100000 };
+enum { KA_MAX_FILE_TENSORS = 100000 };
 
 /** What a file cannot say for itself; start from {0}. */
 typedef struct ka_read_options {

@@ -51,11 +51,12 @@ static json_t *coverage_json(const ka_check_result *result)
     for (int i = 0; i < problem->attr_count; i++)
         if (problem->attrs[i].varies)
             json_array_append_new(attrs, json_string(problem->op->attrs[i].name));
-    return json_pack("{s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:b, s:b}", "dims", dims,
+    return json_pack("{s:o, s:o, s:o, s:o, s:b, s:b, s:b, s:b, s:b, s:b, s:b}", "dims", dims,
                      "attributes", attrs, "values", ka_json_strings(&covered->values), "laws",
                      ka_json_strings(&covered->laws), "padded", covered->padded, "misaligned",
                      covered->misaligned, "inplace", covered->inplace, "views", covered->views,
-                     "history", covered->history, "large_offsets", covered->stretched);
+                     "history", covered->history, "large_offsets", covered->stretched, "gradients",
+                     covered->gradients);
 }
 
 json_t *ka_check_json(const ka_check_result *result)

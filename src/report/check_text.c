@@ -69,6 +69,7 @@ static void add_coverage(const ka_check_result *result, bool colour, ka_text *te
     add_item(&line, covered->padded, "strides");
     add_item(&line, covered->misaligned, "alignment");
     add_item(&line, covered->views, "views");
+    add_item(&line, covered->gradients, "gradients");
     add_item(&line, covered->inplace, "in place");
     add_item(&line, covered->history, "call history");
     add_item(&line, covered->stretched, "offsets past 2^31");

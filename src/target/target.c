@@ -1,6 +1,7 @@
 #include "target/target.h"
 
 #include "base/cpu.h"
+#include "target/python.h"
 
 #include <sys/stat.h>
 
@@ -8,6 +9,7 @@ extern const ka_target_kind ka_target_native;
 
 /* The first that claims a source gets it. */
 static const ka_target_kind *const kinds[] = {
+    &ka_target_python,
     &ka_target_native,
 };
 

@@ -1,0 +1,113 @@
+"""The C library's entry points for Python. src/binding/binding.h states their contracts."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+from collections.abc import Callable, Sequence
+from ctypes import c_char_p, c_double, c_int, c_int64, c_void_p
+from typing import Any
+
+from ._native import Error, library
+
+RETURNED, DECLINED, RAISED, CORRUPTED, ABORTED = range(5)  # ka_ending
+TENSORS, DIMS, ATTRS, AXES = 16, 12, 8, 6
+
+
+class Place(ctypes.Structure):
+    """ka_python_place."""
+
+    _fields_ = (("data", c_int64), ("region", c_int64), ("bytes", c_int64))
+
+
+class Batch(ctypes.Structure):
+    """ka_python_batch."""
+
+    _fields_ = (
+        ("count", c_int64),
+        ("places", ctypes.POINTER(Place * TENSORS)),
+        ("dims", c_int64 * DIMS),
+        ("attrs", c_double * ATTRS),
+        ("shapes", c_int64 * AXES * TENSORS),
+        ("strides", c_int64 * AXES * TENSORS),
+        ("timed", c_int64),
+        ("cold", c_int64),
+        ("whole", c_int64),
+        ("ending", c_int64),
+        ("peak_bytes", c_int64),
+        ("device", ctypes.c_char * 128),
+        ("message", ctypes.c_char * 1024),
+    )
+
+
+Step = ctypes.CFUNCTYPE(None, c_int, c_int, ctypes.POINTER(Batch))
+Ask = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_void_p)
+Poll = ctypes.CFUNCTYPE(c_int)
+
+
+class Callbacks(ctypes.Structure):
+    """ka_python_host."""
+
+    _fields_ = (("ask", Ask), ("step", Step), ("interrupted", Poll))
+
+
+class Array(ctypes.Structure):
+    """ka_py_array."""
+
+    _fields_ = (
+        ("dtype", c_char_p),
+        ("data", c_void_p),
+        ("swapped", c_int64),
+        ("rank", c_int64),
+        ("shape", ctypes.POINTER(c_int64)),
+        ("stride_bytes", ctypes.POINTER(c_int64)),
+    )
+
+
+class Answer(ctypes.Structure):
+    """ka_py_answer."""
+
+    _fields_ = (("json", c_char_p), ("text", c_char_p))
+
+
+_memory_view = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_ssize_t, c_int)(
+    ("PyMemoryView_FromMemory", ctypes.pythonapi)
+)
+
+
+def memory_at(address: int, size: int) -> memoryview:
+    writable = 0x200
+    view: memoryview = _memory_view(address, size, writable)
+    return view
+
+
+def encode(text: str) -> bytes:
+    if "\0" in text:
+        raise ValueError(f"{text!r} holds a null character")
+    return text.encode(errors="surrogateescape")
+
+
+def strings(items: Sequence[str]) -> ctypes.Array[c_char_p]:
+    """A NULL-terminated list."""
+    return (c_char_p * (len(items) + 1))(*map(encode, items))
+
+
+def entry(name: str) -> Callable[..., int]:
+    function: Callable[..., int] = getattr(library(), f"ka_py_{name}")
+    return function
+
+
+def attempt(name: str, *arguments: object) -> None:
+    """Calls an entry point whose last parameter is an error."""
+    error = Error()
+    error.check(entry(name)(*arguments, ctypes.byref(error)))
+
+
+def ask(name: str, *arguments: object) -> tuple[dict[str, Any], str]:
+    """Calls one that also gives an answer: the JSON and the text that the command would print."""
+    answer = Answer()
+    try:
+        attempt(name, *arguments, ctypes.byref(answer))
+        return json.loads(answer.json), answer.text.decode(errors="replace")
+    finally:
+        entry("answer_free")(ctypes.byref(answer))

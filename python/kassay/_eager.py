@@ -1,0 +1,63 @@
+"""Operators in PyTorch's terms, for autograd to differentiate.
+
+These are the references for gradients where the catalogue has no backward operator that takes the
+forward inputs. They work in f64, and round once.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+torch: Any = importlib.import_module("torch")
+functional = torch.nn.functional
+
+
+def _matmul(a: Any, b: Any, transpose_a: int = 0, transpose_b: int = 0, alpha: float = 1) -> Any:
+    return alpha * ((a.mT if transpose_a else a) @ (b.mT if transpose_b else b))
+
+
+def _attention(q: Any, k: Any, v: Any, scale: float | None = None, causal: bool = False) -> Any:
+    k, v = (tensor.repeat_interleave(q.shape[1] // k.shape[1], 1) for tensor in (k, v))
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=causal, scale=scale)
+
+
+def _rope(x: Any, cos: Any, sin: Any, interleaved: bool = False) -> Any:
+    first, second = (x[..., 0::2], x[..., 1::2]) if interleaved else x.chunk(2, -1)
+    turned = first * cos - second * sin, first * sin + second * cos
+    return torch.stack(turned, -1).flatten(-2) if interleaved else torch.cat(turned, -1)
+
+
+def _fft(x: Any, inverse: bool = False) -> Any:
+    z = torch.complex(x[..., 0], x[..., 1])
+    return torch.view_as_real(torch.fft.ifft(z, norm="forward") if inverse else torch.fft.fft(z))
+
+
+DEFINITIONS: dict[str, Callable[..., Any]] = {
+    "matmul": lambda a, b, beta=0, n_valid=0, **attrs: _matmul(a, b, **attrs),
+    "relu": torch.relu,
+    "sigmoid": torch.sigmoid,
+    "tanh": torch.tanh,
+    "exp": torch.exp,
+    "leaky_relu": lambda x, slope=0.01: functional.leaky_relu(x, slope),
+    "elu": functional.elu,
+    "add": torch.add,
+    "mul": torch.mul,
+    "softmax": lambda x: x.softmax(-1),
+    "log_softmax": lambda x: x.log_softmax(-1),
+    "cumsum": lambda x: x.cumsum(-1),
+    "l2norm": lambda x, eps=1e-12: x * (x.square().sum(-1, keepdim=True) + eps).rsqrt(),
+    "sum": lambda x: x.sum(-1),
+    "max": lambda x: x.amax(-1),
+    "dot": torch.dot,
+    "transpose": lambda x: x.T,
+    "attention": _attention,
+    "rope": _rope,
+    "conv2d": functional.conv2d,
+    "fft": _fft,
+}
+
+
+def run(op: str, *tensors: Any, **attrs: Any) -> Any:
+    return DEFINITIONS[op](*[tensor.double() for tensor in tensors], **attrs).to(tensors[0].dtype)

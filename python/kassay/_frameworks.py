@@ -1,0 +1,319 @@
+"""Turns raw memory into a framework's tensors, and its tensors back into bits."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import KassayError
+from ._spec import WrongResult
+
+Bytes = NDArray[np.uint8]
+Pullback = Callable[[Sequence[Any]], Sequence[Any]]
+
+LONG_NAMES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "bool": "bool",
+}
+# NumPy has no bf16, so its bits travel as integers.
+CARRIERS = {short: np.dtype(long.replace("bfloat", "int")) for short, long in LONG_NAMES.items()}
+
+
+class Layout(NamedTuple):
+    """Where a tensor lies in its region."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements
+    offset_bytes: int
+    lead: int  # the elements before it, if it is a slice of something longer
+
+    def over(self, region: Bytes) -> NDArray[Any]:
+        carrier = CARRIERS[self.dtype]
+        strides = [stride * carrier.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, carrier, region, self.offset_bytes, strides)
+
+    def span(self) -> slice:
+        """The bytes from the lead to the last element."""
+        size = CARRIERS[self.dtype].itemsize
+        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+        count = last + 1 if all(self.shape) else 0
+        return slice(self.offset_bytes - self.lead * size, self.offset_bytes + count * size)
+
+
+def require(module: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise KassayError(f"{purpose} needs {module}, but {sys.executable} says: {error}") from None
+
+
+def type_name(value: object) -> str:
+    kind = type(value)
+    return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+
+
+def borrow_alignment(region: Bytes, unit: int, address: int) -> slice:
+    """The part of a block at `address`, `unit` bytes longer than `region`, that is aligned alike."""
+    start = (region.ctypes.data - address) % unit
+    return slice(start, start + region.size)
+
+
+class NumPy:
+    """The plainest framework, which the others adjust."""
+
+    name = "numpy"
+    fills_outputs = True
+    hardware = ""  # for a device that is not this machine's processor
+
+    def __init__(self, device: str, dtypes: set[str]) -> None:
+        if device != "cpu":
+            raise KassayError(f"NumPy has no device '{device}'; name the framework, torch or jax")
+        self.dtypes = {dtype: self.numpy_type(dtype, "bf16 in NumPy") for dtype in dtypes}
+
+    @staticmethod
+    def numpy_type(dtype: str, purpose: str) -> Any:
+        if dtype == "bf16":
+            return np.dtype(require("ml_dtypes", purpose).bfloat16)
+        return CARRIERS[dtype]
+
+    def upload(self, region: Bytes, private: bool) -> Any:
+        """The storage for a region's tensors. A private one outlives the library's memory, which
+        a closure or a traceback in the judge's own process may well need."""
+        if not private:
+            return region
+        # The slack also keeps a small stray write out of the allocator's records.
+        block = np.empty(region.size + 3 * 4096, np.uint8)[4096:]
+        copy = block[borrow_alignment(region, 4096, block.ctypes.data)]
+        copy[:] = region
+        return copy
+
+    def download(self, storage: Any, region: Bytes) -> None:
+        if storage is not region:
+            region[:] = storage
+
+    def tensor(self, storage: Any, layout: Layout) -> Any:
+        return layout.over(storage).view(self.dtypes[layout.dtype])
+
+    def is_tensor(self, value: object) -> bool:
+        return isinstance(value, np.ndarray | np.generic)
+
+    def bits(self, value: Any, dtype: str) -> NDArray[Any]:
+        """A returned value's contents, or WrongResult with what it is instead."""
+        if type(value) in (float, int):
+            return self.scalar_bits(value, dtype)
+        if type(value) is not np.ndarray and not isinstance(value, np.generic):
+            raise self.stand_in(value, "numpy.ndarray")
+        self.demand_type(value.dtype, self.dtypes[dtype])
+        return np.asarray(value).view(CARRIERS[dtype])
+
+    def scalar_bits(self, value: float, dtype: str) -> NDArray[Any]:
+        if isinstance(value, float) and "f" not in dtype:
+            raise WrongResult(f"is a float, but should have the type {LONG_NAMES[dtype]}")
+        return np.asarray(value).astype(self.dtypes[dtype]).view(CARRIERS[dtype])
+
+    def stand_in(self, value: object, wanted: str) -> WrongResult:
+        kind = type_name(value)
+        owner = {"numpy": "numpy", "torch": "torch", "jaxlib": "jax"}.get(kind.split(".")[0])
+        if owner and owner != self.name:
+            return WrongResult(f"is a {kind}, not a {wanted}; is the framework {owner}?")
+        if value is None:
+            return WrongResult(f"is None, not a {wanted}")
+        return WrongResult(
+            f"is a {kind}, not a plain {wanted}; a subclass or a lazy stand-in for a tensor could "
+            "put off its work until it is read"
+        )
+
+    @staticmethod
+    def demand_type(got: object, wanted: object) -> None:
+        if got != wanted:
+            raise WrongResult(f"has the type {got}, but should have the dtype {wanted}")
+
+    def synchronize(self, results: object = None) -> None:
+        """Returns when all work that was started has finished."""
+
+    def empty_caches(self) -> None:
+        """Those of a device; the library empties the processor's."""
+
+    def reset_peak(self) -> None:
+        """Starts the measurement that peak_bytes() ends."""
+
+    def peak_bytes(self) -> int:
+        """The most that a device's allocator held beyond its start; -1 if it does not say."""
+        return -1
+
+    def is_usable(self) -> bool:
+        """False after an error that a device never recovers from."""
+        return True
+
+    def differentiate(self, function: Callable[..., list[Any]], inputs: list[Any]) -> Pullback:
+        """Runs the function, and returns what turns its outputs' gradients into its inputs'."""
+        raise NotImplementedError
+
+
+class Torch(NumPy):
+    name = "torch"
+
+    def __init__(self, device: str, dtypes: set[str]) -> None:
+        self.torch = require("torch", "the framework torch")
+        self.device = self.torch.device(device)
+        self.dtypes = {dtype: getattr(self.torch, LONG_NAMES[dtype]) for dtype in dtypes}
+
+    def tensor(self, storage: Any, layout: Layout) -> Any:
+        flat = self.torch.from_numpy(storage[layout.span()].view(CARRIERS[layout.dtype]))
+        typed = flat.view(self.dtypes[layout.dtype])
+        return typed.as_strided(layout.shape, layout.strides, layout.lead)
+
+    def is_tensor(self, value: object) -> bool:
+        return isinstance(value, self.torch.Tensor)
+
+    def bits(self, value: Any, dtype: str) -> NDArray[Any]:
+        torch = self.torch
+        if type(value) in (float, int) and ("f" in dtype or type(value) is int):
+            value = torch.tensor(value, dtype=self.dtypes[dtype], device=self.device)
+        if type(value) not in (torch.Tensor, torch.nn.Parameter):
+            raise self.stand_in(value, "torch.Tensor")
+        if value.device.type != self.device.type:
+            raise WrongResult(f"is on the device {value.device}, but should be on {self.device}")
+        if value.layout != torch.strided or value.is_nested:
+            raise WrongResult("is a sparse or nested tensor, but should be a dense one")
+        self.demand_type(value.dtype, self.dtypes[dtype])
+        # Through the class, since an instance's own attributes could be anything.
+        plain = torch.Tensor.detach(value).resolve_neg().cpu()
+        array: NDArray[Any] = (plain.view(torch.int16) if dtype == "bf16" else plain).numpy()
+        return array
+
+    def differentiate(self, function: Callable[..., list[Any]], inputs: list[Any]) -> Pullback:
+        leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+        with self.torch.enable_grad():
+            outputs = function(*leaves)
+        if not any(output.requires_grad for output in outputs):
+            raise WrongResult("autograd has no gradient for the output: it does not require grad")
+
+        def pull(upstream: Sequence[Any]) -> Sequence[Any]:
+            live = [pair for pair in zip(outputs, upstream, strict=True) if pair[0].requires_grad]
+            roots, seeds = zip(*live, strict=True)
+            found = self.torch.autograd.grad(roots, leaves, seeds, allow_unused=True)
+            return [
+                self.torch.zeros_like(leaf) if gradient is None else gradient
+                for gradient, leaf in zip(found, leaves, strict=True)
+            ]
+
+        return pull
+
+
+class TorchCuda(Torch):
+    """Each region goes to the device whole, canaries included, and comes back after the calls."""
+
+    def __init__(self, device: str, dtypes: set[str]) -> None:
+        super().__init__(device, dtypes)
+        self.cuda = self.torch.cuda
+        if not self.cuda.is_available():
+            raise KassayError(
+                f"the device is '{device}', but PyTorch {self.torch.__version__} finds no CUDA GPU"
+            )
+        if (self.device.index or 0) >= self.cuda.device_count():
+            raise KassayError(f"there is no '{device}': PyTorch finds {self.cuda.device_count()}")
+        self.held_bytes = 0
+        self.hardware = self.cuda.get_device_name(self.device)
+
+    def upload(self, region: Bytes, private: bool) -> Any:
+        torch = self.torch
+        block = torch.empty(region.size + 512, dtype=torch.uint8, device=self.device)
+        storage = block[borrow_alignment(region, 512, block.data_ptr())]
+        return storage.copy_(torch.from_numpy(region))
+
+    def download(self, storage: Any, region: Bytes) -> None:
+        self.torch.from_numpy(region).copy_(storage)
+
+    def tensor(self, storage: Any, layout: Layout) -> Any:
+        # DLPack gives the span a storage of its own, so only a real view has a storage offset.
+        flat = self.torch.from_dlpack(storage[layout.span()].view(self.dtypes[layout.dtype]))
+        return flat.as_strided(layout.shape, layout.strides, layout.lead)
+
+    def synchronize(self, results: object = None) -> None:
+        self.cuda.synchronize(self.device)
+
+    def empty_caches(self) -> None:
+        cache_bytes = self.cuda.get_device_properties(self.device).L2_cache_size
+        self.torch.zeros(4 * cache_bytes, dtype=self.torch.uint8, device=self.device)
+
+    def reset_peak(self) -> None:
+        self.cuda.reset_peak_memory_stats(self.device)
+        self.held_bytes = self.cuda.memory_allocated(self.device)
+
+    def peak_bytes(self) -> int:
+        return int(self.cuda.max_memory_allocated(self.device)) - self.held_bytes
+
+    def is_usable(self) -> bool:
+        try:
+            self.synchronize()
+        except RuntimeError:
+            return False
+        return True
+
+
+class Jax(NumPy):
+    """Its arrays are immutable and dense, so the kernel gets copies, and returns its outputs."""
+
+    name = "jax"
+    fills_outputs = False
+
+    def __init__(self, device: str, dtypes: set[str]) -> None:
+        self.jax = require("jax", "the framework jax")
+        kind, _, number = device.partition(":")
+        try:
+            self.device = self.jax.devices(kind)[int(number or 0)]
+        except (RuntimeError, IndexError) as error:
+            raise KassayError(f"JAX finds no device '{device}': {error}") from None
+        self.hardware = "" if kind == "cpu" else self.device.device_kind
+        if "f64" in dtypes and not self.jax.config.jax_enable_x64:
+            raise KassayError("f64 in JAX needs jax.config.update('jax_enable_x64', True)")
+        self.dtypes = {dtype: self.numpy_type(dtype, "JAX") for dtype in dtypes}
+        self.array_type = type(self.jax.device_put(np.zeros(1, np.float32), self.device))
+
+    def upload(self, region: Bytes, private: bool) -> Any:
+        return region
+
+    def tensor(self, storage: Any, layout: Layout) -> Any:
+        copy = np.array(super().tensor(storage, layout), order="C")
+        return self.jax.device_put(copy, self.device).block_until_ready()
+
+    def is_tensor(self, value: object) -> bool:
+        return isinstance(value, self.jax.Array)
+
+    def bits(self, value: Any, dtype: str) -> NDArray[Any]:
+        if type(value) in (float, int):
+            return self.scalar_bits(value, dtype)
+        if type(value) is not self.array_type:
+            raise self.stand_in(value, "jax.Array")
+        # Unless told otherwise, JAX narrows 64-bit integers.
+        self.demand_type(value.dtype, self.jax.dtypes.canonicalize_dtype(self.dtypes[dtype]))
+        return np.asarray(value, self.dtypes[dtype]).view(CARRIERS[dtype])
+
+    def synchronize(self, results: object = None) -> None:
+        self.jax.block_until_ready(results)
+
+    def differentiate(self, function: Callable[..., list[Any]], inputs: list[Any]) -> Pullback:
+        outputs, pull = self.jax.vjp(function, *inputs)
+        self.synchronize(outputs)
+        return lambda upstream: list(pull(list(upstream)))
+
+
+def open_framework(name: str, device: str | None, dtypes: set[str]) -> NumPy:
+    device = device or "cpu"
+    kind, colon, number = device.partition(":")
+    if kind not in ("cpu", "cuda") or (colon and not number.isdecimal()):
+        raise KassayError(f"a Python kernel's device is cpu, cuda or cuda:N, not '{device}'")
+    kinds = {"numpy": NumPy, "torch": TorchCuda if kind == "cuda" else Torch, "jax": Jax}
+    return kinds[name](device, dtypes)

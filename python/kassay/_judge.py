@@ -1,0 +1,113 @@
+"""kassay.check and kassay.bench."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from . import _bridge
+from ._calling import describe
+from ._native import program
+from ._results import Result
+from ._settings import flags
+
+Kernel = Callable[..., Any] | str | os.PathLike[str]
+
+# The options whose value is a line, and so may be a callable.
+LINES = ("reference", "baseline")
+# What a replay leaves out, since it names the cases itself.
+NOT_REPLAYED = ("case", "effort", "seed", "budget", "save", "load", "backward", "gradients")
+BENCH_ONLY = ("baseline", "sweep", "mode", "threads", "cache", "noise", "require", "record", "csv")
+
+
+def _replay(kernel: Kernel, options: dict[str, Any], isolate: bool) -> str:
+    """The start of a call to check(), which the library completes with a failure's cases."""
+    shown = [describe(kernel).replace("the lambda", "kernel")]
+    for name, value in {**options, "isolate": isolate or None}.items():
+        if value is not None and name not in NOT_REPLAYED and not name.startswith(BENCH_ONLY):
+            named = callable(value) and name in LINES
+            text = describe(value).replace("the lambda", name) if named else repr(value)
+            shown.append(f"{name}={repr(flags({name: value})[-1]) if '<' in text else text}")
+    return f"kassay.check({', '.join(shown)}"
+
+
+def _run(command: str, kernel: Kernel, isolate: bool, options: dict[str, Any]) -> Result:
+    from ._host import Host
+
+    host, settings, files, replay = Host(isolate), dict(options), [], None
+    if callable(kernel):
+        if settings.get("call") is not None:
+            raise TypeError("call= is for a kernel in a file; a callable is called as it is")
+        settings["call"] = host.lend(kernel)
+        replay = _bridge.encode(_replay(kernel, options, isolate))
+    elif isinstance(kernel, str | os.PathLike):
+        files = [os.fspath(kernel)]
+    else:
+        raise TypeError(f"a kernel is a callable or a file's path, not {type(kernel).__name__}")
+    for role in LINES:
+        if callable(settings.get(role)):
+            settings[role] = host.lend(settings[role])
+            settings[f"{role}_source"] = ""
+    if host.callables and settings.get("framework") is None:
+        settings["framework"] = "numpy"
+    if settings.get("python") is None:
+        settings["python"] = sys.executable
+
+    words = _bridge.strings(flags(settings)), _bridge.strings(files)
+    with host.serving() as callbacks:
+        answer = _bridge.ask(command, callbacks, os.fsencode(program()), *words, replay)
+    return Result(*answer)
+
+
+def check(
+    kernel: Kernel,
+    op: str | None = None,
+    *,
+    reference: Callable[..., Any] | str | None = None,
+    signature: str | None = None,
+    framework: str | None = None,
+    backward: bool = False,
+    isolate: bool = False,
+    **options: Any,
+) -> Result:
+    """Judges a kernel against a built-in operator, or against `reference` given a `signature`.
+
+    The kernel gets its tensors in signature order, and an attribute by keyword if it has a
+    parameter of that name. It returns its outputs, or fills parameters named after them. It may
+    also be a file's path, with `call=` or `problem=`.
+
+    `framework` is "numpy" (the default), "torch" or "jax". `backward` judges autograd's gradients
+    too. `isolate` runs the kernel in a worker, where a crash or a hang is only a failure. Every
+    other keyword is a long flag of `kassay check`: `dtype="bf16"`, `device="cuda"`,
+    `set={"N": 128}`, `dim={"D": [64, 128]}`, `views=True`, `effort="quick"`.
+
+    A wrong kernel gives a result that has not passed. KassayError means that kassay could not
+    judge.
+    """
+    named = {"op": op, "reference": reference, "signature": signature, "framework": framework}
+    return _run("check", kernel, isolate, {**named, "backward": backward or None, **options})
+
+
+def bench(
+    kernel: Kernel,
+    op: str | None = None,
+    *,
+    baseline: Callable[..., Any] | str | None = None,
+    reference: Callable[..., Any] | str | None = None,
+    signature: str | None = None,
+    framework: str | None = None,
+    backward: bool = False,
+    isolate: bool = False,
+    **options: Any,
+) -> Result:
+    """Checks a kernel and its baseline, and then times them; a wrong kernel gets no speedup.
+
+    It takes what check() takes, and the long flags of `kassay bench`: `set={"M": 512}`,
+    `sweep={"N": [1024, 4096]}`, `require_speedup=1.2`. With `backward`, each shape has three
+    points: forward, backward and full.
+    """
+    named = {"op": op, "reference": reference, "signature": signature, "framework": framework}
+    more = {"baseline": baseline, "backward": backward or None}
+    return _run("bench", kernel, isolate, {**named, **more, **options})

@@ -1,0 +1,221 @@
+"""Runs batches of calls for src/target/python_kernel.c."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ._bridge import ABORTED, CORRUPTED, DECLINED, RAISED, RETURNED, Batch, memory_at
+from ._calling import Caller
+from ._frameworks import CARRIERS, Bytes, Layout, open_framework
+from ._loading import explain
+from ._native import KassayError
+from ._spec import Spec, Tensor, WrongResult
+
+ATTRIBUTE_TYPES: dict[str, Callable[[float], object]] = {
+    "flag": bool,
+    "integer": int,
+    "real": float,
+}
+
+
+@dataclass
+class Call:
+    """One call's memory."""
+
+    places: dict[str, tuple[Bytes, Layout]] = field(default_factory=dict)
+    uploads: dict[int, tuple[Any, Bytes]] = field(default_factory=dict)  # by the region's address
+
+
+def _is_view(layout: Layout) -> bool:
+    dense = 1
+    for length, stride in zip(reversed(layout.shape), reversed(layout.strides), strict=True):
+        if stride != dense:
+            return True
+        dense *= max(length, 1)
+    return layout.lead > 0
+
+
+class Kernel:
+    """The three steps of a batch are prepare(), execute() and finish(). Only execute() is timed."""
+
+    def __init__(self, caller: Caller, spec: Spec, in_process: bool) -> None:
+        assert spec.buffers
+        self.caller, self.spec, self.buffers = caller, spec, spec.buffers
+        self.in_process = in_process
+        self.tensors = spec.buffers.inputs + spec.buffers.outputs
+        dtypes = {tensor.dtype for tensor in self.tensors}
+        self.framework = open_framework(spec.framework, spec.device, dtypes)
+
+        named = [name for name in caller.names if name in spec.outline.outputs]
+        can_fill = self.framework.fills_outputs and not spec.gradients
+        if named and not can_fill and not caller.optional_outputs:
+            who = "for gradients, a kernel" if spec.gradients else "a JAX kernel"
+            raise KassayError(f"{who} must return its outputs, but this one takes '{named[0]}'")
+        self.filled = set(named) if can_fill else set()
+        self.returned = [t for t in spec.buffers.outputs if t.name not in self.filled]
+        self.calls: list[Call] = []
+        self.actions: list[Callable[[], Any]] = []
+        self.results: list[Any] = []
+        self.has_views = False
+        self.whole = False  # a backward pass is timed together with its forward pass
+
+    def step(self, number: int, batch: Batch) -> None:
+        """Sets the batch's ending. Only an interruption escapes."""
+        ending, message = ABORTED, ""
+        try:
+            (self.prepare, self.execute, self.finish)[number](batch)
+            ending = RETURNED
+        except WrongResult as error:
+            ending, message = RAISED, str(error)
+        except (Exception, SystemExit) as error:
+            ending, message = DECLINED if self.has_views else RAISED, explain(error)
+            if not self.framework.is_usable():
+                ending = CORRUPTED
+        finally:
+            if ending != RETURNED or number == 2:
+                self.calls, self.actions, self.results = [], [], []
+        batch.message = message.encode(errors="backslashreplace").replace(b"\0", b"?")[:1000]
+        batch.ending = ending
+
+    def _locate(self, batch: Batch, number: int, tensor: Tensor) -> tuple[int, Bytes, Layout]:
+        place = batch.places[number][tensor.index]
+        shape, strides = batch.shapes[tensor.index], batch.strides[tensor.index]
+        offset = place.data - place.region
+        lead_bytes = min(place.data % 64, offset) if self.buffers.views else 0
+        layout = Layout(
+            tensor.dtype,
+            tuple([shape[axis] for axis in tensor.axes]),
+            tuple([strides[axis] for axis in tensor.axes]),
+            offset,
+            lead_bytes // CARRIERS[tensor.dtype].itemsize,
+        )
+        return place.region, np.frombuffer(memory_at(place.region, place.bytes), np.uint8), layout
+
+    def prepare(self, batch: Batch) -> None:
+        scalars: dict[str, Any] = dict(zip(self.buffers.dims, batch.dims, strict=False))
+        for (name, kind), value in zip(self.buffers.attrs.items(), batch.attrs, strict=False):
+            scalars[name] = ATTRIBUTE_TYPES[kind](value)
+        self.has_views, self.whole = False, bool(batch.whole)
+        self.calls, self.actions = [], []
+        for number in range(batch.count):
+            call, values = Call(), dict(scalars)
+            for tensor in self.tensors:
+                address, region, layout = self._locate(batch, number, tensor)
+                call.places[tensor.name] = region, layout
+                if tensor in self.returned:
+                    continue
+                if address not in call.uploads:
+                    call.uploads[address] = self.framework.upload(region, self.in_process), region
+                values[tensor.name] = self.framework.tensor(call.uploads[address][0], layout)
+                self.has_views |= self.buffers.views and _is_view(layout)
+            if self.caller.prepare:
+                self.caller.prepare(values)
+            self.calls.append(call)
+            self.actions.append(self._action(values))
+        if batch.cold:
+            self.framework.empty_caches()
+        self.framework.synchronize()
+        self.framework.reset_peak()
+
+    def _action(self, values: dict[str, Any]) -> Callable[[], Any]:
+        positional, keywords = self.caller.arguments(values)
+        return functools.partial(self.caller.function, *positional, **keywords)
+
+    def execute(self, batch: Batch) -> None:
+        self.results = [action() for action in self.actions]
+        self.framework.synchronize(self.results)
+
+    def finish(self, batch: Batch) -> None:
+        # In a longer batch the peak would include the outputs of the other calls.
+        kept = sum(self._returned_bytes(call) for call in self.calls[1:])
+        peak = self.framework.peak_bytes()
+        batch.peak_bytes = peak if peak < 0 else max(peak - kept, 0)
+        batch.device = self.framework.hardware.encode()[:127]
+        for call, result in zip(self.calls, self.results, strict=True):
+            # What was returned may be a view of an input, which an output may then overwrite.
+            found = [(t, self._bits(t, value, call)) for t, value in self._pair(result)]
+            for storage, region in call.uploads.values():
+                self.framework.download(storage, region)
+            for tensor, bits in found:
+                region, layout = call.places[tensor.name]
+                layout.over(region)[...] = bits
+
+    def _returned_bytes(self, call: Call) -> int:
+        layouts = [call.places[tensor.name][1] for tensor in self.returned]
+        return sum(math.prod(one.shape) * CARRIERS[one.dtype].itemsize for one in layouts)
+
+    def _pair(self, result: object) -> list[tuple[Tensor, Any]]:
+        """Matches what a call returned with the outputs."""
+        values = list(result) if isinstance(result, tuple | list) else [result]
+        outputs = self.buffers.outputs
+        if self.filled and len(values) == len(outputs):
+            if all(self.framework.is_tensor(value) for value in values):
+                return list(zip(outputs, values, strict=True))
+        if not self.returned:
+            return []  # a launch returns a handle of some kind
+        names = ", ".join(tensor.name for tensor in self.returned)
+        if result is None:
+            raise WrongResult(
+                f"the kernel returned None; return {names}, or fill a parameter of that name"
+            )
+        if len(values) != len(self.returned):
+            raise WrongResult(
+                f"the kernel returned a {type(result).__name__} of {len(values)}, "
+                f"but should return {names}"
+                if values != [result]
+                else f"the kernel returned one value, but should return {names}"
+            )
+        return list(zip(self.returned, values, strict=True))
+
+    def _bits(self, tensor: Tensor, value: object, call: Call) -> Any:
+        try:
+            bits = self.framework.bits(value, tensor.dtype)
+        except WrongResult as error:
+            raise WrongResult(f"the returned {tensor.name} {error}") from None
+        demand_shape(tensor.name, bits.shape, call.places[tensor.name][1].shape)
+        return bits
+
+
+def demand_shape(name: str, got: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+    """A scalar may stand for a tensor of shape [1], as a dot product's does."""
+    if got != wanted and (got, wanted) != ((), (1,)):
+        raise WrongResult(
+            f"the returned {name} has the shape {list(got)}, but should have {list(wanted)}"
+        )
+
+
+class GradientKernel(Kernel):
+    """The backward pass that a framework derives from a forward kernel."""
+
+    def _action(self, values: dict[str, Any]) -> Callable[[], Any]:
+        sources = [tensor.name.removeprefix("grad_") for tensor in self.buffers.outputs]
+        outputs = self.spec.outline.outputs
+        upstream = {name: values[f"grad_{name}"] for name in outputs if f"grad_{name}" in values}
+
+        def forward(*leaves: Any) -> list[Any]:
+            given = {**values, **dict(zip(sources, leaves, strict=True))}
+            result = Kernel._action(self, given)()
+            results = list(result) if isinstance(result, tuple | list) else [result]
+            if len(results) != len(outputs) or not all(map(self.framework.is_tensor, results)):
+                raise WrongResult(f"the kernel should return the tensors {', '.join(outputs)}")
+            found = dict(zip(outputs, results, strict=True))
+            for name, seed in upstream.items():
+                demand_shape(name, tuple(found[name].shape), tuple(seed.shape))
+                if found[name].shape != seed.shape:
+                    found[name] = found[name].reshape(seed.shape)
+            return [found[name] for name in upstream]
+
+        leaves, seeds = [values[name] for name in sources], list(upstream.values())
+        if self.whole:
+            return lambda: self.framework.differentiate(forward, leaves)(seeds)
+        return functools.partial(self.framework.differentiate(forward, leaves), seeds)
+
+
+def open_kernel(caller: Caller, spec: Spec, in_process: bool) -> Kernel:
+    return (GradientKernel if spec.gradients else Kernel)(caller, spec, in_process)

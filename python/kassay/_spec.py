@@ -1,0 +1,82 @@
+"""What the C library says about a kernel that it wants run. src/target/python_spec.c writes it."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+
+class WrongResult(Exception):
+    """The kernel returned, but not with its outputs."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The names in the operator that the kernel computes."""
+
+    inputs: list[str]
+    outputs: list[str]
+    optional: list[str]
+    dims: list[str]
+    attrs: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return self.inputs + self.outputs + self.dims + self.attrs
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """One of the buffers of a call."""
+
+    name: str
+    index: int
+    dtype: str
+    axes: list[int]  # those that Python sees: a matmul's batch is hidden unless asked for
+
+
+@dataclass(frozen=True)
+class Buffers:
+    """What each call brings. For gradients these are the backward operator's."""
+
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    dims: list[str]
+    attrs: dict[str, str]  # "flag", "integer" or "real"
+    views: bool
+
+
+def _from_bytes(value: Any) -> Any:
+    """The user's own text arrives as a character for each byte, since it need not be UTF-8."""
+    if isinstance(value, list):
+        return [_from_bytes(item) for item in value]
+    return value and os.fsdecode(value.encode("latin-1"))
+
+
+@dataclass(frozen=True)
+class Spec:
+    line: str
+    files: list[str]
+    framework: str
+    device: str | None
+    outline: Outline
+    gradients: bool
+    problem: str | None  # a KernelBench file
+    sizes: list[str]  # its --set values
+    dtypes: list[str]
+    buffers: Buffers | None  # None until the problem is settled
+    parcel: str | None = None  # a pickled callable, which stands in for the line
+
+    @staticmethod
+    def parse(text: str | bytes) -> Spec:
+        fields = json.loads(text)
+        for name in ("line", "files", "device", "problem", "sizes", "dtypes"):
+            fields[name] = _from_bytes(fields[name])
+        fields["outline"] = Outline(**fields["outline"])
+        if buffers := fields["buffers"]:
+            for side in ("inputs", "outputs"):
+                buffers[side] = [Tensor(**tensor) for tensor in buffers[side]]
+            fields["buffers"] = Buffers(**buffers)
+        return Spec(**fields)

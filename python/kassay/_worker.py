@@ -1,0 +1,81 @@
+"""What the kassay program runs in the user's interpreter. See src/target/python_launch.c."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from typing import Any
+
+from ._calling import Caller, bind
+from ._loading import explain, load_line, mentions_compiler, survey_line
+from ._native import KassayError
+from ._spec import Spec
+
+
+def answer(question: str, spec: Spec) -> dict[str, Any]:
+    if question == "survey" and spec.problem:
+        return {"names": spec.outline.inputs, "compiles": mentions_compiler(spec)}
+    if question == "survey":
+        return survey_line(spec)
+    from ._kernelbench import outline_problem
+
+    return outline_problem(spec)
+
+
+def complaint(error: BaseException) -> str:
+    return str(error) if isinstance(error, KassayError) else explain(error)
+
+
+def load(spec: Spec) -> Caller:
+    if spec.parcel:
+        from ._parcel import unpack
+
+        return bind(unpack(spec.parcel), spec.outline)
+    if spec.problem:
+        from ._kernelbench import load_model
+
+        return load_model(spec)
+    return load_line(spec)
+
+
+def serve(spec: Spec) -> None:
+    from ._bridge import Step, entry
+
+    if not entry("worker_begin")():
+        sys.exit("this is for kassay's own use")
+    try:
+        numpy = __import__("numpy")
+    except ImportError as error:
+        failure = f"{sys.executable} has no NumPy ({error}); name an interpreter with --python"
+        entry("worker_serve")(None, failure.encode(errors="replace"))
+        return
+    try:
+        from ._kernel import open_kernel
+
+        kernel = open_kernel(load(spec), spec, in_process=False)
+    except (Exception, SystemExit) as error:
+        entry("worker_serve")(None, complaint(error).encode(errors="replace"))
+        return
+    with numpy.errstate(all="ignore"):
+        entry("worker_serve")(Step(lambda _, number, batch: kernel.step(number, batch[0])), None)
+
+
+def main() -> None:
+    question, os.environ["KASSAY_LIBRARY"], text = sys.argv[1:]
+    spec = Spec.parse(text)
+    sys.argv = spec.files[:1] or [""]
+    if question == "serve":
+        serve(spec)
+    else:
+        # Whatever the user's file prints must not mix with the answer.
+        output = os.dup(1)
+        os.dup2(2, 1)
+        try:
+            reply = answer(question, spec)
+        except (Exception, SystemExit) as error:
+            reply = {"error": complaint(error).encode(errors="replace").decode()}
+        with os.fdopen(output, "w") as stream:
+            stream.write(f"\n{json.dumps(reply)}")
+    # The kernel's threads and exit handlers could hang, and nobody is listening any more.
+    os._exit(0)

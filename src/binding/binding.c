@@ -1,0 +1,82 @@
+#include "binding/binding.h"
+
+#include "target/worker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+void ka_py_answer_free(ka_py_answer *answer)
+{
+    free(answer->json);
+    free(answer->text);
+    *answer = (ka_py_answer){0};
+}
+
+ka_code ka_py_answer_set(ka_py_answer *answer, json_t *json, ka_text *text, ka_error *error)
+{
+    ka_text written = {0};
+    if (json)
+        ka_json_write(&written, json);
+    answer->json = ka_text_take(&written);
+    answer->text = ka_text_take(text);
+    bool whole = json && answer->json && answer->text;
+    json_decref(json);
+    return whole ? KA_OK : ka_fail_memory(error);
+}
+
+void ka_py_text_add(ka_text *text, const char *string)
+{
+    ka_text_add(text, string);
+}
+
+ka_code ka_py_settings_read(ka_settings *settings, char *const *words, ka_error *error)
+{
+    for (; *words; words += 2)
+        KA_TRY(ka_settings_add(settings, words[0], words[1], error));
+    return KA_OK;
+}
+
+ka_code ka_py_request_begin(ka_py_request *request, const ka_python_host *host,
+                            const ka_option_group *const *groups, char *const *words,
+                            char *const *files, ka_error *error)
+{
+    *request = (ka_py_request){.settings.groups = groups, .outer = ka_python_caller};
+    ka_python_caller = host;
+    for (; *files; files++)
+        ka_strings_add(&request->files, *files);
+    return request->files.failed ? ka_fail_memory(error)
+                                 : ka_py_settings_read(&request->settings, words, error);
+}
+
+void ka_py_request_end(ka_py_request *request)
+{
+    ka_python_caller = request->outer;
+    ka_settings_free(&request->settings);
+    ka_strings_free(&request->files);
+}
+
+ka_code ka_py_array_view(const ka_py_array *given, ka_array *array, ka_error *error)
+{
+    if (given->rank > KA_ARRAY_MAX_RANK)
+        return ka_fail(error, KA_INVALID, "rank %" PRId64 " is above the limit of %d", given->rank,
+                       KA_ARRAY_MAX_RANK);
+    *array = (ka_array){.rank = (int)given->rank, .data = given->data, .swapped = given->swapped};
+    for (int axis = 0; axis < array->rank; axis++) {
+        array->shape[axis] = given->shape[axis];
+        array->stride_bytes[axis] = given->stride_bytes[axis];
+    }
+    return ka_dtype_parse(given->dtype, &array->dtype, error);
+}
+
+int ka_py_worker_begin(void)
+{
+    return ka_worker_begin();
+}
+
+void ka_py_worker_serve(ka_python_step *step, const char *failure)
+{
+    ka_kernel *kernel = step ? ka_python_kernel_new(step, 0) : NULL;
+    ka_worker_serve(kernel, failure ? failure : "out of memory");
+    if (kernel)
+        kernel->close(kernel);
+}

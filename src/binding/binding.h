@@ -1,0 +1,67 @@
+/** The entry points that python/kassay calls through ctypes. They are no part of the C interface,
+ * and change with the package. `words` are option names and values in turn, then NULL. */
+#ifndef KA_BINDING_BINDING_H
+#define KA_BINDING_BINDING_H
+
+#include "check/check.h"
+#include "report/json.h"
+#include "target/python.h"
+#include "tensor/array.h"
+
+/** What the command would print with --json, and without. Start from {0}, and free it whatever the
+ * entry point returns. */
+typedef struct ka_py_answer {
+    char *json, *text;
+} ka_py_answer;
+
+typedef struct ka_py_array {
+    const char *dtype;
+    void *data;
+    int64_t swapped, rank;
+    const int64_t *shape, *stride_bytes;
+} ka_py_array;
+
+KA_API void ka_py_answer_free(ka_py_answer *answer);
+/** For a host's answers. */
+KA_API void ka_py_text_add(ka_text *text, const char *string);
+
+/** `program` is the kassay program. Unless `replay` is NULL, it is an unfinished Python call, which
+ * takes the place of the command in each failure's replay. */
+KA_API ka_code ka_py_check(const ka_python_host *host, const char *program, char *const *words,
+                           char *const *files, const char *replay, ka_py_answer *answer,
+                           ka_error *error);
+KA_API ka_code ka_py_bench(const ka_python_host *host, const char *program, char *const *words,
+                           char *const *files, const char *replay, ka_py_answer *answer,
+                           ka_error *error);
+
+KA_API ka_code ka_py_compare(const ka_py_array *reference, const ka_py_array *candidate,
+                             char *const *words, ka_py_answer *answer, ka_error *error);
+KA_API ka_code ka_py_compare_record(const char *text, ka_py_answer *answer, ka_error *error);
+/** Summarises the samples, which it sorts. */
+KA_API ka_code ka_py_timing(double *samples_s, int64_t count, int64_t warmup, int synchronized,
+                            ka_py_answer *answer, ka_error *error);
+
+/** As in worker.h. Without `step`, it reports `failure`. */
+KA_API int ka_py_worker_begin(void);
+KA_API void ka_py_worker_serve(ka_python_step *step, const char *failure);
+
+/* What the entry points share. */
+typedef struct ka_py_request {
+    ka_settings settings;
+    ka_strings files;
+    const ka_python_host *outer; /**< a kernel may itself call kassay */
+} ka_py_request;
+
+/** Makes `host` this thread's ka_python_caller. End the request whatever this returns. */
+ka_code ka_py_request_begin(ka_py_request *request, const ka_python_host *host,
+                            const ka_option_group *const *groups, char *const *words,
+                            char *const *files, ka_error *error);
+void ka_py_request_end(ka_py_request *request);
+/** Completes `call`, unless it is NULL, into each failure's replay. */
+void ka_py_rewrite_replays(ka_check_result *result, const char *call);
+ka_code ka_py_settings_read(ka_settings *settings, char *const *words, ka_error *error);
+ka_code ka_py_array_view(const ka_py_array *given, ka_array *array, ka_error *error);
+/** Takes over `json` and `text`. */
+ka_code ka_py_answer_set(ka_py_answer *answer, json_t *json, ka_text *text, ka_error *error);
+
+#endif

@@ -1,0 +1,78 @@
+/** Python kernels. The package in python/kassay runs them, in a worker that is the user's
+ * interpreter, or in the process that called the library. */
+#ifndef KA_TARGET_PYTHON_H
+#define KA_TARGET_PYTHON_H
+
+#include "target/target.h"
+
+#include <jansson.h>
+
+extern const ka_target_kind ka_target_python;
+/** --framework, --python, --problem and the like. */
+extern const ka_option_group ka_python_options;
+
+/** --backward or --gradients. */
+bool ka_python_wants_gradients(const ka_settings *settings);
+
+/** With --problem, asks the problem's file for its signature, and adds that and its Model, as the
+ * `rival` ("reference" or "baseline"), to the settings. Otherwise it does nothing. */
+ka_code ka_python_read_problem(ka_settings *settings, const ka_strings *files, const char *rival,
+                               ka_error *error);
+/** For the gradients of a built-in operator that the catalogue has no backward reference for, adds
+ * PyTorch's definition as the --reference, unless there is one. Otherwise it does nothing. */
+ka_code ka_python_add_reference(ka_settings *settings, const ka_problem *problem, ka_error *error);
+
+/** A buffer's addresses; all 0 if it is absent. */
+typedef struct ka_python_place {
+    int64_t data, region, bytes;
+} ka_python_place;
+
+/** A batch of calls, in the form that python/kassay/_bridge.py mirrors. */
+typedef struct ka_python_batch {
+    int64_t count;
+    ka_python_place (*places)[KA_MAX_TENSORS];
+    int64_t dims[KA_MAX_DIMS];
+    double attrs[KA_MAX_ATTRS];
+    int64_t shapes[KA_MAX_TENSORS][KA_MAX_AXES], strides[KA_MAX_TENSORS][KA_MAX_AXES];
+    int64_t timed, cold, whole; /**< as in ka_driver */
+
+    /* Python sets these. */
+    int64_t ending;
+    int64_t peak_bytes; /**< of a device's allocator; -1 without one */
+    char device[128];
+    char message[KA_MESSAGE_SIZE];
+} ka_python_batch;
+
+/** Only the second is timed. */
+enum { KA_PYTHON_PREPARE, KA_PYTHON_EXECUTE, KA_PYTHON_FINISH };
+typedef void ka_python_step(int handle, int step, ka_python_batch *batch);
+
+/** NULL if memory ran out. */
+ka_kernel *ka_python_kernel_new(ka_python_step *step, int handle);
+
+/** The Python program that has called the library. */
+typedef struct ka_python_host {
+    /** Answers "survey" or "open" in JSON, if the spec's line is the name of one of its callables,
+     * and otherwise adds nothing. */
+    void (*ask)(const char *question, const char *spec, ka_text *answer);
+    ka_python_step *step;
+    int (*interrupted)(void);
+} ka_python_host;
+
+/** NULL except while such a program's call lasts. */
+extern _Thread_local const ka_python_host *ka_python_caller;
+
+/** What python/kassay/_spec.py reads. `problem` is NULL before there is one. The caller owns it. */
+ka_code ka_python_spec(const ka_source *source, const ka_problem *problem, json_t **spec,
+                       ka_error *error);
+/** The command that puts `question` to the package, in the source's interpreter. */
+ka_code ka_python_command(const ka_source *source, const char *question, const json_t *spec,
+                          ka_strings *command, ka_error *error);
+/** Runs that command. The caller owns the answer; one that holds "error" becomes an error. */
+ka_code ka_python_ask(const ka_source *source, const char *question, const json_t *spec,
+                      json_t **answer, ka_error *error);
+/** The same, but of the host; `*answer` is NULL if there is none, or the kernel is not its own. */
+ka_code ka_python_ask_host(const char *question, const json_t *spec, json_t **answer,
+                           ka_error *error);
+
+#endif

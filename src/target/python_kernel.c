@@ -1,0 +1,105 @@
+/* A ka_kernel whose steps are Python's. */
+#include "target/python.h"
+
+#include <stdlib.h>
+
+_Static_assert(KA_MAX_TENSORS == 16 && KA_MAX_DIMS == 12 && KA_MAX_ATTRS == 8 && KA_MAX_AXES == 6 &&
+                   KA_MESSAGE_SIZE == 1024 && KA_ABORTED == 4,
+               "python/kassay/_bridge.py repeats these");
+
+typedef struct python_kernel {
+    ka_kernel kernel;
+    ka_python_step *step;
+    int handle;
+    ka_python_batch batch;
+    int room; /* calls that the batch's places can hold */
+} python_kernel;
+
+static bool describe(python_kernel *self, const ka_driver *driver)
+{
+    ka_python_batch *batch = &self->batch;
+    if (driver->count > self->room) {
+        free(batch->places);
+        batch->places = malloc((size_t)driver->count * sizeof *batch->places);
+        self->room = batch->places ? driver->count : 0;
+        if (!batch->places)
+            return false;
+    }
+    const ka_call *first = driver->calls;
+    batch->count = driver->count;
+    batch->timed = driver->timed;
+    batch->cold = driver->cold;
+    batch->whole = driver->whole;
+    memcpy(batch->dims, first->dims, sizeof batch->dims);
+    memcpy(batch->attrs, first->attrs, sizeof batch->attrs);
+    for (int i = 0; i < first->tensor_count; i++) {
+        memcpy(batch->shapes[i], first->buffers[i].shape, sizeof batch->shapes[i]);
+        memcpy(batch->strides[i], first->buffers[i].strides, sizeof batch->strides[i]);
+        for (int call = 0; call < driver->count; call++) {
+            const ka_buffer *buffer = &driver->calls[call].buffers[i];
+            batch->places[call][i] = (ka_python_place){
+                (intptr_t)buffer->data, (intptr_t)buffer->region, buffer->region_bytes};
+        }
+    }
+    return true;
+}
+
+/* An exception that escapes a ctypes callback leaves the batch as it was. */
+static bool take_step(python_kernel *self, int step)
+{
+    self->batch.ending = KA_ABORTED;
+    ka_format(self->batch.message, KA_MESSAGE_SIZE, "interrupted");
+    self->step(self->handle, step, &self->batch);
+    return self->batch.ending == KA_RETURNED;
+}
+
+static void report_facts(const ka_python_batch *batch, ka_facts *facts)
+{
+    ka_format(facts->device, sizeof facts->device, "%.*s", (int)sizeof batch->device - 1,
+              batch->device);
+    facts->knows_memory = batch->peak_bytes >= 0;
+    facts->allocated_bytes = ka_max(facts->allocated_bytes, batch->peak_bytes);
+}
+
+static ka_ending run(ka_kernel *kernel, ka_driver *driver)
+{
+    python_kernel *self = (python_kernel *)kernel;
+    while (driver->next(driver)) {
+        if (!describe(self, driver)) {
+            ka_format(driver->message, sizeof driver->message, "out of memory");
+            return KA_ABORTED;
+        }
+        bool well = take_step(self, KA_PYTHON_PREPARE);
+        if (well) {
+            driver->start(driver);
+            well = take_step(self, KA_PYTHON_EXECUTE);
+            driver->stop(driver, -1);
+        }
+        if (!well || !take_step(self, KA_PYTHON_FINISH)) {
+            ka_format(driver->message, sizeof driver->message, "%.*s", KA_MESSAGE_SIZE - 1,
+                      self->batch.message);
+            return (ka_ending)self->batch.ending;
+        }
+        report_facts(&self->batch, &driver->facts);
+    }
+    return KA_RETURNED;
+}
+
+static void close_kernel(ka_kernel *kernel)
+{
+    free(((python_kernel *)kernel)->batch.places);
+    free(kernel);
+}
+
+ka_kernel *ka_python_kernel_new(ka_python_step *step, int handle)
+{
+    python_kernel *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->kernel.run = run;
+    self->kernel.close = close_kernel;
+    self->kernel.runs_forward = true;
+    self->step = step;
+    self->handle = handle;
+    return &self->kernel;
+}

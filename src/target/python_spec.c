@@ -1,0 +1,117 @@
+/* Describes a kernel and its problem to the Python package. */
+#include "target/python.h"
+
+#include <ctype.h>
+
+/* JSON holds only UTF-8, and a path may be any bytes; so each byte becomes the character of its
+ * number, and Python turns it back. */
+static json_t *bytes_json(const char *bytes)
+{
+    if (!bytes)
+        return json_null();
+    ka_text text = {0};
+    for (const unsigned char *at = (const unsigned char *)bytes; *at; at++) {
+        const unsigned char pair[] = {0xc0 | *at >> 6, 0x80 | (*at & 0x3f)};
+        ka_text_add_bytes(&text, isascii(*at) ? at : pair, isascii(*at) ? 1 : 2);
+    }
+    json_t *string = json_string(ka_text_string(&text));
+    ka_text_free(&text);
+    return string;
+}
+
+static json_t *repeated_json(const ka_settings *settings, const char *name)
+{
+    json_t *list = json_array();
+    int cursor = 0;
+    for (const char *value; (value = ka_settings_next(settings, name, &cursor));)
+        json_array_append_new(list, bytes_json(value));
+    return list;
+}
+
+static json_t *dims_json(const ka_signature *signature)
+{
+    json_t *dims = json_array();
+    for (int i = 0; i < signature->dim_count; i++)
+        json_array_append_new(dims, json_string(signature->dims[i]));
+    return dims;
+}
+
+static json_t *outline_json(const ka_op *op, const ka_signature *signature)
+{
+    json_t *sides[] = {json_array(), json_array()};
+    json_t *optional = json_array(), *attrs = json_array();
+    for (int i = 0; i < signature->tensor_count; i++) {
+        const ka_tensor_spec *tensor = &signature->tensors[i];
+        json_array_append_new(sides[i >= signature->input_count], json_string(tensor->name));
+        if (tensor->optional)
+            json_array_append_new(optional, json_string(tensor->name));
+    }
+    for (int i = 0; op && i < ka_op_attr_count(op); i++)
+        json_array_append_new(attrs, json_string(op->attrs[i].name));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "inputs", sides[0], "outputs", sides[1],
+                     "optional", optional, "dims", dims_json(signature), "attrs", attrs);
+}
+
+/* What is wrong with the operator's settings is left for ka_problem_init() to say. */
+static json_t *forward_outline(const ka_settings *settings)
+{
+    const char *name = ka_settings_get(settings, "op");
+    const char *text = ka_settings_get(settings, "signature");
+    const ka_op *op = NULL;
+    if (name && ka_op_find(name, &op, NULL) == KA_OK)
+        text = op->signature;
+    ka_signature signature;
+    if (!text || ka_signature_parse(text, &signature, NULL) != KA_OK)
+        return outline_json(NULL, &(ka_signature){0});
+    return outline_json(op, &signature);
+}
+
+static json_t *tensor_json(const ka_problem *problem, int index)
+{
+    const ka_tensor_spec *tensor = &problem->signature.tensors[index];
+    json_t *axes = json_array();
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        int dim = ka_expr_name(&tensor->axes[axis]);
+        if (dim < 0 || !problem->dims[dim].rule.batch || !problem->dims[dim].omitted)
+            json_array_append_new(axes, json_integer(axis));
+    }
+    return json_pack("{s:s, s:i, s:s, s:o}", "name", tensor->name, "index", index, "dtype",
+                     ka_dtypes[problem->tensors[index].dtype].name, "axes", axes);
+}
+
+static json_t *buffers_json(const ka_problem *problem)
+{
+    static const char *const kinds[] = {
+        [KA_ATTR_FLAG] = "flag", [KA_ATTR_INTEGER] = "integer", [KA_ATTR_REAL] = "real"};
+    const ka_signature *signature = &problem->signature;
+    json_t *sides[] = {json_array(), json_array()}, *attrs = json_object();
+    for (int i = 0; i < signature->tensor_count; i++)
+        if (problem->tensors[i].present)
+            json_array_append_new(sides[i >= signature->input_count], tensor_json(problem, i));
+    for (int i = 0; i < problem->attr_count; i++) {
+        const ka_attr *attr = &problem->op->attrs[i];
+        json_object_set_new(attrs, attr->name, json_string(kinds[attr->kind]));
+    }
+    return json_pack("{s:o, s:o, s:o, s:o, s:b}", "inputs", sides[0], "outputs", sides[1], "dims",
+                     dims_json(signature), "attrs", attrs, "views", problem->views);
+}
+
+ka_code ka_python_spec(const ka_source *source, const ka_problem *problem, json_t **spec,
+                       ka_error *error)
+{
+    const ka_settings *settings = source->settings;
+    const char *framework = ka_source_setting(source, "framework");
+    const char *problem_file = ka_settings_get(settings, "problem");
+    json_t *files = json_array();
+    for (int i = 0; i < source->files.count; i++)
+        json_array_append_new(files, bytes_json(source->files.items[i]));
+    *spec = json_pack(
+        "{s:o, s:o, s:o, s:o, s:o, s:b, s:o, s:o, s:o, s:o}", "line",
+        bytes_json(source->line ? source->line : ""), "files", files, "framework",
+        bytes_json(framework ? framework : "numpy"), "device",
+        bytes_json(ka_source_setting(source, "device")), "outline", forward_outline(settings),
+        "gradients", ka_settings_flag(settings, "gradients"), "problem", bytes_json(problem_file),
+        "sizes", repeated_json(settings, "set"), "dtypes", repeated_json(settings, "dtype"),
+        "buffers", problem ? buffers_json(problem) : json_null());
+    return *spec ? KA_OK : ka_fail_memory(error);
+}
