@@ -194,8 +194,11 @@ static ka_code fill_plan(ka_planner *p, ka_plan *plan, ka_error *error)
     plan->cases = malloc(3 * (size_t)ka_max(p->count, 1) * sizeof *plan->cases);
     if (!plan->cases)
         return ka_fail_memory(error);
-    for (int i = 0; i < p->count; i++)
+    for (int i = 0; i < p->count; i++) {
         plan->count += expand(p, &p->proposals[i], plan->cases + plan->count);
+        if (p->proposals[i].rank <= first_pass_rank)
+            plan->first_pass = plan->count;
+    }
     return KA_OK;
 }
 

@@ -15,6 +15,7 @@ enum { KA_STRETCH_TAIL = 4096 };
 typedef struct ka_plan {
     ka_case *cases;
     int count;
+    int first_pass; /**< how many cases the first part holds */
     int left_out; /**< cases given up because the stated sizes make each one dear */
     double least_cost;
 } ka_plan;

@@ -61,6 +61,10 @@ static bool is_wanted(const campaign *run, const ka_case *c)
         return oracles & KA_ORACLE_DIFFERENTIAL &&
                (!own_standard || (problem->op->reference && !problem->fixed_tolerance)) &&
                problem->arithmetic.declared == 0;
+    /* Most bugs leave memory alone, and it would take the whole plan to show that for each. */
+    if (run->request->one_each_oracle && run->failed_cases &&
+        c - run->cases >= run->plan.first_pass)
+        return oracles & KA_ORACLE_DIFFERENTIAL;
     return oracles & (KA_ORACLE_DIFFERENTIAL | KA_ORACLE_MEMORY);
 }
 
@@ -140,8 +144,8 @@ static void note(campaign *run, int index, const ka_finding *finding, double too
 
 static bool has_seen_enough(const campaign *run)
 {
-    int most = run->request->one_each_oracle ? 10 * MOST_FAILED_CASES : MOST_FAILED_CASES;
-    return !run->request->cases && (run->failed_cases >= most || run->failed_s > failing_s ||
+    bool late = run->failed_s > failing_s && !run->request->one_each_oracle;
+    return !run->request->cases && (run->failed_cases >= MOST_FAILED_CASES || late ||
                                     run->sightings.by_fault[KA_FAULT_HANG].count >= MOST_HANGS);
 }
 
