@@ -97,7 +97,8 @@ double ka_planner_settle(ka_planner *planner, ka_case *c, int kept, double cap, 
     ka_task task;
     task.old_output = (ka_tensor){0};
     c->seed = (uint32_t)ka_random_int(&planner->random, 0, 999999);
-    for (int attempt = 0; attempt < 36;) {
+    /* Rounds are counted too, since making sizes divisible can undo every cut. */
+    for (int attempt = 0, round = 0; attempt < 36 && round < 160; round++) {
         for (int i = 0; i < problem->signature.dim_count; i++)
             c->dims[i] = snap(problem, i, c->dims[i]);
         for (int i = 0; i < problem->signature.dim_count; i++)
