@@ -276,6 +276,8 @@ void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
     if (ka_faults[failure->fault].in_output && failure->fault != KA_FAULT_LAW &&
         !inquiry->erratic && !inquiry->history_count && failure->c.kind == KA_CASE_PLAIN)
         described |= ka_diagnose_symptom(inquiry, &showcase, !described, failure);
+    if (ka_faults[failure->fault].in_output)
+        ka_diagnose_stage(inquiry, failure);
     if (!described && failure->fault == KA_FAULT_UNWRITTEN)
         ka_diagnosis_add(failure, "some outputs are never written");
     if (inquiry->minimal && !inquiry->erratic)

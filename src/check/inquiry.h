@@ -54,6 +54,8 @@ int ka_output_axis(const ka_problem *problem, int tensor, int dim);
 /** Says what is wrong, from a case large enough to show it; true if it said anything. */
 bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, bool describe_cells,
                          ka_failure *failure);
+/** Says which stage of a fused operator is at fault, if the operator can tell. */
+void ka_diagnose_stage(ka_inquiry *inquiry, ka_failure *failure);
 /** Says what is wrong and when, for a failure that is already shrunk. */
 void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure);
 

@@ -159,12 +159,32 @@ bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, bool desc
                           failure);
     for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
         said = !inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
-    said = said || (known && describe_cells && suspect_precision(trial, failure));
+    return said || (known && describe_cells && suspect_precision(trial, failure));
+}
 
+static bool explain_case(ka_inquiry *inquiry, const ka_case *c, char *words, size_t size)
+{
+    const ka_trial *trial = inquiry->trial;
+    const ka_op *op = inquiry->problem->op;
+    ka_fault fault = ka_inquiry_fails(inquiry, c) ? inquiry->latest.fault : KA_FAULT_NONE;
+    if (fault != KA_FAULT_VALUE && fault != KA_FAULT_EXACT && fault != KA_FAULT_LAW)
+        return false;
+    return op->explain(&trial->task, words, size) ||
+           (c->law && trial->spare_ran && op->explain(&trial->spare, words, size));
+}
+
+void ka_diagnose_stage(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    if (!problem->op->explain)
+        return;
+    /* A shrunk case may have one wrong output, and that fits any explanation. */
+    ka_case wider = failure->c;
+    for (int dim = 0; dim < problem->signature.dim_count; dim++)
+        if (ka_problem_varies(problem, dim) && wider.dims[dim] < 64)
+            wider.dims[dim] = ka_sizes_snap(&problem->dims[dim].sizes, wider.dims[dim] + 8);
     char words[256];
-    if (plain && op->explain && op->explain(&trial->task, words, sizeof words)) {
+    if (explain_case(inquiry, &wider, words, sizeof words) ||
+        explain_case(inquiry, &failure->c, words, sizeof words))
         ka_diagnosis_add(failure, "%s", words);
-        said = true;
-    }
-    return said;
 }

@@ -21,6 +21,7 @@ struct ka_trial {
 
     /** The last case's inputs, and the outputs of its first call. */
     ka_task task, spare;
+    bool spare_ran; /**< the latest call of a law was on `spare` */
     ka_case last;
     bool generated; /**< `task` holds the inputs of `last` */
     bool accepted;  /**< and outputs that passed, with this tally */

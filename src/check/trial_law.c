@@ -22,6 +22,7 @@ static bool run_for_law(ka_lab *lab, ka_task *task)
     if (loan->code != KA_OK || ka_finding_ends_case(loan->finding))
         return false;
     ka_stage_collect(&loan->trial->stage, task);
+    loan->trial->spare_ran = task == lab->spare;
     return loan->ran = true;
 }
 

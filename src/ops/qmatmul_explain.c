@@ -113,6 +113,10 @@ bool ka_qmatmul_explain(const ka_task *task, char *buffer, size_t size)
         ka_format(buffer, size,
                   "the accumulator is at fault: the outputs are rightly scaled, but "
                   "from wrong whole numbers");
+    else if (fabs(e.first_sum) * rounding > 0.05)
+        ka_format(buffer, size,
+                  "sums this large cannot be told from their scaling in f32; check the "
+                  "accumulator alone, as qmatmul_acc");
     else
         return false;
     return true;
