@@ -118,6 +118,17 @@ const char *ka_path_extension(const char *path)
     return dot && !strchr(dot, '/') ? dot + 1 : "";
 }
 
+bool ka_path_is_among(const char *path, const char *extensions)
+{
+    const char *own = ka_path_extension(path);
+    for (size_t length; *extensions; extensions += length + 1) {
+        length = strcspn(extensions, " ");
+        if (length == strlen(own) && strncmp(extensions, own, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 ka_code ka_folder_make(const char *path, ka_error *error)
 {
     char partial[PATH_MAX];

@@ -20,9 +20,9 @@ void ka_trial_open(ka_trial *trial, const ka_check_request *request)
     trial->problem = problem;
     trial->runner = runner;
     trial->oracles = request->oracles ? request->oracles : KA_ORACLE_ALL;
+    bool copied = runner->target->copies && !runner->target->follows_guards;
     trial->stage = (ka_stage){problem, runner->arena, request->pool,
-                              .margins = runner->arena->file < 0 || runner->target->copies ||
-                                         problem->carries_shapes};
+                              .margins = runner->arena->file < 0 || copied || problem->carries_shapes};
     trial->judge = (ka_judge){problem,
                               {request->pool, ka_rows_for(ka_cpu_simd())},
                               problem->arithmetic,
@@ -95,6 +95,9 @@ static void inspect_memory(ka_trial *trial, const ka_task *task, const ka_outcom
     int64_t index;
     if (ka_stage_find_stray_write(&trial->stage, &spot)) {
         ka_word_stray_access(&trial->stage, spot, true, finding);
+    } else if (outcome->stray.seen && trial->stage.call.buffers[outcome->stray.buffer].data) {
+        spot = (ka_spot){outcome->stray.buffer, outcome->stray.offset_bytes};
+        ka_word_stray_access(&trial->stage, spot, outcome->stray.wrote, finding);
     } else if (ka_stage_find_difference(&trial->stage, task, false, &tensor, &index)) {
         finding->fault = KA_FAULT_INPUT_CHANGED;
         ka_word_element(task, tensor, index, finding, "is overwritten, though %s is an input",

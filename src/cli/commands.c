@@ -8,6 +8,7 @@
     ROW(worker)                                                                                    \
     ROW(score)                                                                                     \
     ROW(ops)                                                                                       \
+    ROW(devices)                                                                                   \
     /* numbers */                                                                                  \
     ROW(compare)                                                                                   \
     /* the simulated machine */                                                                    \

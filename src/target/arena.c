@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum { LEAST_GUARD_BYTES = 1 << 20, GENEROUS_BYTES = 8 << 20, POPULATE_BYTES = 1 << 20 };
@@ -151,4 +152,14 @@ void ka_arena_close(ka_arena *arena)
     if (arena->file >= 0)
         close(arena->file);
     *arena = (ka_arena){.file = -1};
+}
+
+bool ka_fault_wrote(const void *context)
+{
+#if defined(__x86_64__)
+    return ((const ucontext_t *)context)->uc_mcontext.gregs[REG_ERR] & 2;
+#else
+    (void)context;
+    return false;
+#endif
 }

@@ -194,11 +194,13 @@ static void quote_output(const ka_child *child, char *buffer, size_t size)
 static void sanitise(ka_reply *reply)
 {
     ka_outcome *outcome = &reply->outcome;
-    outcome->message[KA_MESSAGE_SIZE - 1] = reply->note[KA_MESSAGE_SIZE - 1] = '\0';
+    outcome->message[KA_MESSAGE_SIZE - 1] = reply->note[sizeof reply->note - 1] = '\0';
     if ((unsigned)outcome->ending > KA_CRASHED)
         outcome->ending = KA_CRASHED;
     if (outcome->fault_slot < 0 || outcome->fault_slot >= KA_MAX_BUFFERS)
         outcome->fault_slot = -1;
+    if (outcome->stray.buffer < 0 || outcome->stray.buffer >= KA_MAX_BUFFERS)
+        outcome->stray = (ka_stray){0};
 }
 
 void ka_child_await(ka_child *child, double timeout_s, ka_reply *reply)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SOURCE_LIMIT_BYTES = 64 << 20, COMPILE_TIMEOUT_S = 600 };
+enum { COMPILE_TIMEOUT_S = 600 };
 
 typedef struct file_kind {
     const char *extensions; /* each followed by a space */
@@ -38,14 +38,9 @@ typedef struct build {
 
 static const file_kind *kind_of(const char *path)
 {
-    char word[16];
-    ka_format(word, sizeof word, "%s ", strstr(path, ".so.") ? "so" : ka_path_extension(path));
-    for (int i = 0; i < KA_COUNT(file_kinds); i++) {
-        const char *list = file_kinds[i].extensions;
-        for (; *list; list += strcspn(list, " ") + 1)
-            if (strncmp(list, word, strlen(word)) == 0)
-                return &file_kinds[i];
-    }
+    for (int i = 0; i < KA_COUNT(file_kinds); i++)
+        if (ka_path_is_among(strstr(path, ".so.") ? "lib.so" : path, file_kinds[i].extensions))
+            return &file_kinds[i];
     return NULL;
 }
 
@@ -62,7 +57,7 @@ static bool is_includable(const file_kind *kind)
 static bool mentions(const char *path, const char *name)
 {
     ka_text text = {0};
-    bool found = ka_file_read(path, SOURCE_LIMIT_BYTES, &text, NULL) == KA_OK &&
+    bool found = ka_file_read(path, KA_SOURCE_LIMIT_BYTES, &text, NULL) == KA_OK &&
                  strstr(ka_text_string(&text), name);
     ka_text_free(&text);
     return found;
@@ -216,7 +211,7 @@ static ka_code compile_file(build *b, const char *path, const char *language, bo
     KA_TRY(run_step(b, &command, NULL, error));
 
     ka_text text = {0};
-    ka_code code = ka_file_read(rule, SOURCE_LIMIT_BYTES, &text, error);
+    ka_code code = ka_file_read(rule, KA_SOURCE_LIMIT_BYTES, &text, error);
     ka_build_log_read_rule(ka_text_string(&text), &b->inputs);
     ka_text_free(&text);
     return code;

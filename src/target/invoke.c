@@ -84,6 +84,7 @@ void ka_invoke(ka_kernel *kernel, const ka_call *call, void (*set_up)(void), ka_
     uint64_t mode = ka_fp_mode_get();
     outcome->ending = kernel->run(kernel, &single.driver);
     ka_fp_mode_set(mode);
+    outcome->stray = single.driver.stray;
     outcome->in_setup = kernel->has_setup && !single.made;
     ka_format(outcome->message, sizeof outcome->message, "%s", single.driver.message);
     free(single.saved);

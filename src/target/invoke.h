@@ -15,6 +15,8 @@ typedef struct ka_outcome {
     int64_t fault_offset;
     bool fault_wrote, fault_unaddressed; /**< the latter is how x86 refuses a misaligned vector */
 
+    ka_stray stray;
+
     uint64_t mode_before, mode_after; /**< the floating-point control bits */
     double busy_s;                    /**< the lesser of the call's wall and processor time */
     int64_t workspace_bytes;          /**< the answer, if that was the question */

@@ -53,6 +53,13 @@ typedef struct ka_facts {
     double peak_flops_per_s, peak_bytes_per_s; /**< of the device, as measured */
 } ka_facts;
 
+/** An access outside a buffer, which only a kernel that works on copies can have seen. */
+typedef struct ka_stray {
+    bool seen, wrote;
+    int buffer;
+    int64_t offset_bytes; /**< from the buffer's first element */
+} ka_stray;
+
 /** Feeds a kernel batches of calls, which differ only in their buffers' addresses. */
 typedef struct ka_driver ka_driver;
 struct ka_driver {
@@ -71,6 +78,8 @@ struct ka_driver {
     bool cold;  /**< a device empties its caches just before start() */
     bool whole; /**< a kernel that `runs_forward` does so after start(), not before it */
     ka_facts facts;
+
+    ka_stray stray; /**< for the kernel to set */
 };
 
 typedef struct ka_kernel ka_kernel;
@@ -90,6 +99,13 @@ struct ka_kernel {
     /** It is a backward kernel that has to run its own forward pass first, as autograd does. */
     bool runs_forward;
 };
+
+/** The earlier buffer of the call whose memory this one shares, or else itself. */
+static inline int ka_call_owner(const ka_call *call, int index)
+{
+    bool in_place = index == call->input_count && call->buffers[index].data == call->buffers->data;
+    return in_place ? 0 : index;
+}
 
 /** Elements between stored rows: what a call line knows as T_stride. */
 static inline int64_t ka_buffer_row_stride(const ka_buffer *buffer)

@@ -25,7 +25,7 @@ typedef enum ka_reply_kind { KA_REPLY_DONE = 1, KA_REPLY_SET_UP } ka_reply_kind;
 typedef struct ka_reply {
     ka_reply_kind kind;
     bool has_setup;             /**< in the greeting */
-    char note[KA_MESSAGE_SIZE]; /**< likewise */
+    char note[sizeof((ka_error){0}).message]; /**< likewise: the kernel's, or why there is none */
     ka_outcome outcome;
 } ka_reply;
 

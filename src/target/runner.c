@@ -46,12 +46,12 @@ ka_code ka_runner_start(ka_runner *runner, ka_error *error)
     if (outcome->ending == KA_RETURNED) {
         runner->has_setup = reply.has_setup;
         runner->start_s = ka_now_s() - began;
-        memcpy(runner->note, reply.note, sizeof runner->note);
+        ka_format(runner->note, sizeof runner->note, "%s", reply.note);
         return KA_OK;
     }
     ka_runner_stop(runner);
     if (outcome->ending <= KA_ABORTED)
-        return ka_fail(error, KA_BUILD, "%s", outcome->message);
+        return ka_fail(error, KA_BUILD, "%s", reply.note);
     const char *what = outcome->ending == KA_CRASHED  ? strsignal(outcome->code)
                        : outcome->ending == KA_HUNG   ? "it never finished"
                        : outcome->ending == KA_EXITED ? "it exited"

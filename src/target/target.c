@@ -1,14 +1,16 @@
 #include "target/target.h"
 
 #include "base/cpu.h"
+#include "base/file.h"
 #include "target/python.h"
 
 #include <sys/stat.h>
 
-extern const ka_target_kind ka_target_native;
+extern const ka_target_kind ka_target_native, ka_target_opencl;
 
 /* The first that claims a source gets it. */
 static const ka_target_kind *const kinds[] = {
+    &ka_target_opencl,
     &ka_target_python,
     &ka_target_native,
 };
@@ -24,6 +26,9 @@ const ka_option_group ka_source_options = {
         {"setup", "LINE", "runs untimed before the call, in the same scope"},
         {"teardown", "LINE", "runs untimed after it"},
         {"workspace", "BYTES", "a C expression; the call gets that much as 'workspace'"},
+        {"global", "SIZES", "OpenCL: work-items along each axis, as in 'M*64' or 'N,M'"},
+        {"local", "SIZES", "OpenCL: the size of a work-group"},
+        {"device", "WHICH", "one that 'kassay devices' lists: cuda:1, gpu, or part of a name"},
         {0},
     },
 };
@@ -40,6 +45,9 @@ const ka_option_group ka_reference_options = {
         {"reference-setup", "LINE", "its setup"},
         {"reference-teardown", "LINE", "its teardown"},
         {"reference-workspace", "BYTES", "its workspace"},
+        {"reference-global", "SIZES", "its work-items"},
+        {"reference-local", "SIZES", "its work-group"},
+        {"reference-device", "WHICH", "its device"},
         {0},
     },
 };
@@ -80,6 +88,17 @@ static ka_code check_files(const ka_strings *files, ka_error *error)
     return KA_OK;
 }
 
+static void drop_files(ka_strings *files, const char *extensions)
+{
+    ka_strings kept = {0};
+    for (int i = 0; i < files->count; i++)
+        if (!ka_path_is_among(files->items[i], extensions))
+            ka_strings_add(&kept, files->items[i]);
+    kept.failed |= files->failed;
+    ka_strings_free(files);
+    *files = kept;
+}
+
 ka_code ka_source_read(ka_source *source, const ka_settings *settings, const ka_strings *files,
                        const char *role, ka_error *error)
 {
@@ -106,7 +125,38 @@ ka_code ka_source_read(ka_source *source, const ka_settings *settings, const ka_
     for (int i = 0; i < KA_COUNT(kinds) && !source->kind; i++)
         if (kinds[i]->claims(source))
             source->kind = kinds[i];
-    return KA_OK;
+    /* A device's source is there for another role, if this one's kind is not that device's. */
+    if (source->kind != &ka_target_opencl)
+        drop_files(&source->files, "cl ");
+    return source->files.failed ? ka_fail_memory(error) : KA_OK;
+}
+
+bool ka_source_has(const ka_source *source, const char *extensions)
+{
+    for (int i = 0; i < source->files.count; i++)
+        if (ka_path_is_among(source->files.items[i], extensions))
+            return true;
+    return false;
+}
+
+bool ka_source_names_callee(const ka_source *source, const char *extensions)
+{
+    ka_strings called = {0}, named = {0};
+    ka_line_scan(source->line, NULL, &called);
+    for (int i = 0; i < source->files.count; i++) {
+        ka_text text = {0};
+        if (ka_path_is_among(source->files.items[i], extensions) &&
+            ka_file_read(source->files.items[i], KA_SOURCE_LIMIT_BYTES, &text, NULL) == KA_OK)
+            ka_line_scan(ka_text_string(&text), NULL, &named);
+        ka_text_free(&text);
+    }
+    bool found = false;
+    for (int i = 0; i < called.count; i++)
+        found |= strcmp(called.items[i], "sizeof") != 0 &&
+                 ka_strings_contain(&named, called.items[i]);
+    ka_strings_free(&called);
+    ka_strings_free(&named);
+    return found;
 }
 
 void ka_source_free(ka_source *source)

@@ -6,6 +6,8 @@
 #include "cases/problem.h"
 #include "target/kernel.h"
 
+enum { KA_SOURCE_LIMIT_BYTES = 64 << 20 };
+
 typedef struct ka_target_kind ka_target_kind;
 
 /** One side's kernel, as the user described it. The strings are borrowed from the settings. */
@@ -30,6 +32,7 @@ typedef struct ka_target {
     ka_strings command; /**< replaces that command, for a worker that is not kassay itself */
     ka_strings env;     /**< empty for this process's */
     bool copies;        /**< as in ka_usage */
+    bool follows_guards; /**< the copies get a guard page wherever the original has one */
     ka_text toolchain;  /**< the compiler and its flags, for reports */
     bool cached;        /**< nothing had to be compiled */
 } ka_target;
@@ -52,6 +55,11 @@ ka_code ka_source_read(ka_source *source, const ka_settings *settings, const ka_
                        const char *role, ka_error *error);
 /** The value of --ROLE-NAME, or failing that of --NAME. */
 const char *ka_source_setting(const ka_source *source, const char *name);
+/** These take lists of extensions, as ka_path_is_among() does. Whether any file has one; and whether
+ * such a file names a function that the line calls. */
+bool ka_source_has(const ka_source *source, const char *extensions);
+bool ka_source_names_callee(const ka_source *source, const char *extensions);
+#define KA_HOST_SOURCES "c cc cpp cxx c++ C S s "
 void ka_source_free(ka_source *source);
 
 /** Adds the identifiers of a C or Python line that stand for values, and, unless `called` is NULL,

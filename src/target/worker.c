@@ -10,7 +10,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 /* A worker process has one kernel, and its signal handler needs these. */
@@ -30,10 +29,7 @@ static void report_fault(int signal, siginfo_t *about, void *context)
     outcome->fault_slot = ka_mapping_locate(&mapping, about->si_addr, &outcome->fault_offset);
     outcome->fault_unaddressed =
         about->si_code == SI_KERNEL || (signal == SIGBUS && about->si_code == BUS_ADRALN);
-#if defined(__x86_64__)
-    outcome->fault_wrote = ((ucontext_t *)context)->uc_mcontext.gregs[REG_ERR] & 2;
-#endif
-    (void)context;
+    outcome->fault_wrote = ka_fault_wrote(context);
     send_reply(&reply);
     _exit(128 + signal);
 }
@@ -101,8 +97,7 @@ void ka_worker_serve(ka_kernel *kernel, const char *failure)
 {
     ka_reply reply = {KA_REPLY_DONE, kernel && kernel->has_setup};
     reply.outcome.ending = kernel ? KA_RETURNED : KA_ABORTED;
-    ka_format(kernel ? reply.note : reply.outcome.message, KA_MESSAGE_SIZE, "%s",
-              kernel ? kernel->note : failure);
+    ka_format(reply.note, sizeof reply.note, "%s", kernel ? kernel->note : failure);
     for (ka_request request;;) {
         fflush(stdout);
         send_reply(&reply);

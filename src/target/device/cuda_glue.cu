@@ -1,0 +1,247 @@
+/* The CUDA side of runtime.h. It is embedded in kassay as text and built with each kernel, so nvcc
+ * checks every call against the toolkit that will run it, and it shares that kernel's instance of
+ * the runtime, which is where launch errors are kept. It is host code only. */
+#include "runtime.h"
+
+#include <cuda_runtime_api.h>
+
+#include <map>
+#include <mutex>
+
+/* The linker's --wrap sends the kernel's calls of these through the __wrap_ functions below. */
+extern "C" unsigned __real___cudaPushCallConfiguration(dim3, dim3, size_t, cudaStream_t);
+extern "C" cudaError_t __real_cudaMalloc(void **, size_t);
+extern "C" cudaError_t __real_cudaFree(void *);
+
+namespace
+{
+
+struct limits {
+    int threads, block[3], grid[3], shared_bytes, opt_in_shared_bytes;
+};
+
+/* A launch has no way to say which device it belongs to, so there is one for each build. */
+struct state {
+    ka_device device;
+    limits most;
+    cudaEvent_t began, ended;
+    cudaMemPool_t pool;
+
+    std::mutex lock; /* the kernel may allocate and launch on threads of its own */
+    size_t largest_shared_bytes;
+    std::map<void *, size_t> held;
+    int64_t held_bytes, peak_bytes;
+};
+
+/* Never destroyed, since a static object of the kernel's may free memory as the process ends. */
+state &self()
+{
+    static state *one = new state();
+    return *one;
+}
+
+bool succeeded(cudaError_t result, const char *doing)
+{
+    if (result != cudaSuccess)
+        ka_device_fail(&self().device, KA_DEVICE_BROKEN, "%s: %s (%s)", doing,
+                       cudaGetErrorString(result), cudaGetErrorName(result));
+    return result == cudaSuccess;
+}
+
+char *allocate(ka_device *device, size_t bytes)
+{
+    void *block = nullptr;
+    cudaError_t result = __real_cudaMalloc(&block, bytes);
+    if (result != cudaErrorMemoryAllocation)
+        return succeeded(result, "cudaMalloc") ? static_cast<char *>(block) : nullptr;
+    cudaGetLastError();
+    ka_device_fail(device, KA_DEVICE_EXCEEDED, "the device has no room for a buffer of %zu bytes",
+                   bytes);
+    return nullptr;
+}
+
+void release(ka_device *, char *block)
+{
+    succeeded(__real_cudaFree(block), "cudaFree");
+}
+
+void upload(ka_device *, char *block, const void *from, size_t bytes)
+{
+    succeeded(cudaMemcpy(block, from, bytes, cudaMemcpyHostToDevice), "copying to the device");
+}
+
+void download(ka_device *, char *block, void *to, size_t bytes)
+{
+    succeeded(cudaMemcpy(to, block, bytes, cudaMemcpyDeviceToHost), "copying from the device");
+}
+
+void clear(ka_device *, char *block, size_t bytes)
+{
+    succeeded(cudaMemset(block, 0, bytes), "cudaMemset");
+}
+
+/* These errors come from launches that never began, and leave the context usable. */
+bool is_beyond_limits(cudaError_t result)
+{
+    bool lacked_opt_in = self().largest_shared_bytes > size_t(self().most.shared_bytes);
+    return result == cudaErrorInvalidConfiguration || result == cudaErrorLaunchOutOfResources ||
+           (result == cudaErrorInvalidValue && lacked_opt_in);
+}
+
+void synchronise(ka_device *device)
+{
+    cudaError_t launched = cudaGetLastError();
+    succeeded(cudaDeviceSynchronize(), "on the device");
+    if (!is_beyond_limits(launched))
+        succeeded(launched, "in the call");
+    else if (launched == cudaErrorInvalidValue)
+        ka_device_fail(device, KA_DEVICE_EXCEEDED,
+                       "%zu bytes of shared memory are above the limit of %d, which "
+                       "cudaFuncSetAttribute can raise",
+                       self().largest_shared_bytes, self().most.shared_bytes);
+    else
+        ka_device_fail(device, KA_DEVICE_EXCEEDED, "the launch is beyond the device's limits: %s",
+                       cudaGetErrorString(launched));
+    self().largest_shared_bytes = 0;
+}
+
+/* An event only waits for its own stream. So the first is complete before any work is queued, and
+ * the second is recorded once the whole device is idle: work on any stream lies between them. */
+void start(ka_device *)
+{
+    succeeded(cudaEventRecord(self().began, 0), "cudaEventRecord");
+    succeeded(cudaEventSynchronize(self().began), "cudaEventSynchronize");
+}
+
+double stop(ka_device *device)
+{
+    float ms = 0;
+    synchronise(device);
+    bool read = !device->state && succeeded(cudaEventRecord(self().ended, 0), "cudaEventRecord") &&
+                succeeded(cudaEventSynchronize(self().ended), "cudaEventSynchronize") &&
+                succeeded(cudaEventElapsedTime(&ms, self().began, self().ended),
+                          "cudaEventElapsedTime");
+    return read ? 1e-3 * ms : -1;
+}
+
+int64_t own_bytes(ka_device *)
+{
+    uint64_t pooled = 0;
+    if (self().pool)
+        succeeded(cudaMemPoolGetAttribute(self().pool, cudaMemPoolAttrUsedMemHigh, &pooled),
+                  "cudaMemPoolGetAttribute");
+    return self().peak_bytes + int64_t(pooled);
+}
+
+void close_device(ka_device *)
+{
+    cudaEventDestroy(self().began);
+    cudaEventDestroy(self().ended);
+}
+
+int attribute(cudaDeviceAttr which, int ordinal)
+{
+    int value = 0;
+    succeeded(cudaDeviceGetAttribute(&value, which, ordinal), "cudaDeviceGetAttribute");
+    return value;
+}
+
+limits read_limits(int ordinal)
+{
+    return {attribute(cudaDevAttrMaxThreadsPerBlock, ordinal),
+            {attribute(cudaDevAttrMaxBlockDimX, ordinal),
+             attribute(cudaDevAttrMaxBlockDimY, ordinal),
+             attribute(cudaDevAttrMaxBlockDimZ, ordinal)},
+            {attribute(cudaDevAttrMaxGridDimX, ordinal), attribute(cudaDevAttrMaxGridDimY, ordinal),
+             attribute(cudaDevAttrMaxGridDimZ, ordinal)},
+            attribute(cudaDevAttrMaxSharedMemoryPerBlock, ordinal),
+            attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal)};
+}
+
+bool within(uint64_t asked, int most, const char *what, const char *axis)
+{
+    if (asked > uint64_t(most))
+        ka_device_fail(&self().device, KA_DEVICE_EXCEEDED,
+                       "%llu %s%s are above the device's limit of %d",
+                       static_cast<unsigned long long>(asked), what, axis, most);
+    return asked <= uint64_t(most);
+}
+
+bool fits(dim3 grid, dim3 block, size_t shared_bytes)
+{
+    static const char *const axes[] = {" along x", " along y", " along z"};
+    const unsigned blocks[] = {grid.x, grid.y, grid.z}, threads[] = {block.x, block.y, block.z};
+    const limits &most = self().most;
+    int most_shared = most.opt_in_shared_bytes ? most.opt_in_shared_bytes : most.shared_bytes;
+    bool fitting = true;
+    for (int axis = 0; axis < 3; axis++)
+        fitting = fitting && within(threads[axis], most.block[axis], "threads", axes[axis]) &&
+                  within(blocks[axis], most.grid[axis], "blocks", axes[axis]);
+    return fitting &&
+           within(uint64_t(block.x) * block.y * block.z, most.threads, "threads in a block", "") &&
+           within(shared_bytes, most_shared, "bytes of shared memory", "");
+}
+
+} // namespace
+
+/* nvcc turns <<<...>>> into a call of this, and skips the launch unless it returns 0. The runtime
+ * has one error for too many blocks, which is the device's limit, and for none, which is a bug; and
+ * a host function may answer either by exiting. Looking first keeps them apart. */
+extern "C" unsigned __wrap___cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                                       cudaStream_t stream)
+{
+    std::lock_guard<std::mutex> guard(self().lock);
+    bool open = self().most.threads > 0;
+    if (open && !(grid.x && grid.y && grid.z && block.x && block.y && block.z)) {
+        ka_device_fail(&self().device, KA_DEVICE_REFUSED,
+                       "the launch is empty: a grid of %ux%ux%u blocks of %ux%ux%u threads", grid.x,
+                       grid.y, grid.z, block.x, block.y, block.z);
+        return 1;
+    }
+    if (open && !fits(grid, block, shared_bytes))
+        return 1;
+    if (shared_bytes > self().largest_shared_bytes)
+        self().largest_shared_bytes = shared_bytes;
+    return __real___cudaPushCallConfiguration(grid, block, shared_bytes, stream);
+}
+
+extern "C" cudaError_t __wrap_cudaMalloc(void **address, size_t bytes)
+{
+    cudaError_t result = __real_cudaMalloc(address, bytes);
+    std::lock_guard<std::mutex> guard(self().lock);
+    if (result == cudaSuccess && bytes) {
+        self().held[*address] = bytes;
+        self().held_bytes += int64_t(bytes);
+        if (self().held_bytes > self().peak_bytes)
+            self().peak_bytes = self().held_bytes;
+    }
+    return result;
+}
+
+extern "C" cudaError_t __wrap_cudaFree(void *address)
+{
+    {
+        std::lock_guard<std::mutex> guard(self().lock);
+        self().held_bytes -= int64_t(self().held[address]);
+        self().held.erase(address);
+    }
+    return __real_cudaFree(address);
+}
+
+extern "C" __attribute__((visibility("default"))) ka_device *kassay_cuda_open(int ordinal)
+{
+    ka_device *device = &self().device;
+    *device = {allocate, release, upload,    download,     clear,        synchronise,
+               start,    stop,    own_bytes, nullptr, close_device, "CUDA events"};
+    device->align_bytes = 1;
+    if (!succeeded(cudaSetDevice(ordinal), "cudaSetDevice"))
+        return device;
+    self().most = read_limits(ordinal);
+    device->cache_bytes = attribute(cudaDevAttrL2CacheSize, ordinal);
+    succeeded(cudaEventCreate(&self().began), "cudaEventCreate");
+    succeeded(cudaEventCreate(&self().ended), "cudaEventCreate");
+    if (attribute(cudaDevAttrMemoryPoolsSupported, ordinal))
+        succeeded(cudaDeviceGetDefaultMemPool(&self().pool, ordinal),
+                  "cudaDeviceGetDefaultMemPool");
+    return device;
+}
