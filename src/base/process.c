@@ -16,7 +16,8 @@ static int spawn(const ka_process *process, int output, int errors, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO,
+                                     process->input ? process->input : "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, process->separate ? errors : output, STDERR_FILENO);
     if (process->folder)
@@ -29,8 +30,9 @@ static int spawn(const ka_process *process, int output, int errors, pid_t *pid)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
 
-    int failure = posix_spawnp(pid, process->argv[0], &actions, &attributes, process->argv,
-                               process->env ? process->env : environ);
+    int failure =
+        posix_spawnp(pid, process->program ? process->program : process->argv[0], &actions,
+                     &attributes, process->argv, process->env ? process->env : environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
@@ -69,6 +71,8 @@ static bool collect(ka_process *process, struct pollfd pipes[2], int wait_ms)
             arrived = true;
         }
     }
+    if (arrived && process->observe)
+        process->observe(process);
     return arrived;
 }
 

@@ -70,6 +70,34 @@ json_t *ka_json_ints(const int64_t *values, int count)
     return array;
 }
 
+const char *ka_json_as_text(const json_t *value)
+{
+    return json_is_string(value) ? json_string_value(value) : "";
+}
+
+double ka_json_as_real(const json_t *value)
+{
+    if (json_is_number(value))
+        return json_number_value(value);
+    const char *text = ka_json_as_text(value);
+    return strcmp(text, "inf") == 0 ? INFINITY : strcmp(text, "-inf") == 0 ? -INFINITY : NAN;
+}
+
+const char *ka_json_text(const json_t *object, const char *key)
+{
+    return ka_json_as_text(json_object_get(object, key));
+}
+
+double ka_json_real(const json_t *object, const char *key)
+{
+    return ka_json_as_real(json_object_get(object, key));
+}
+
+bool ka_json_says(const json_t *object, const char *key, const char *text)
+{
+    return strcmp(ka_json_text(object, key), text) == 0;
+}
+
 /* jansson 2.14 writes 17 digits, so 0.1 would come out as 0.10000000000000001. */
 static void add_with_short_reals(ka_text *text, const char *json)
 {

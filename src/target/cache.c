@@ -46,7 +46,7 @@ static ka_code name_list(const ka_cache_entry *entry, char path[PATH_MAX], ka_er
     return ka_path_join(path, entry->folder, name, error);
 }
 
-static bool is_current(const char *list)
+bool ka_cache_is_current(const char *list)
 {
     while (*list) {
         char path[PATH_MAX], now[KA_DIGEST_SIZE];
@@ -61,6 +61,16 @@ static bool is_current(const char *list)
     return true;
 }
 
+static void tell_parent(const ka_text *list)
+{
+    const char *path = getenv(KA_INPUTS_VARIABLE);
+    FILE *stream = path ? fopen(path, "ae") : NULL;
+    if (stream) {
+        fputs(ka_text_string(list), stream);
+        fclose(stream);
+    }
+}
+
 ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_error *error)
 {
     char root[PATH_MAX], absolute[PATH_MAX], list_path[PATH_MAX];
@@ -72,8 +82,10 @@ ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_
 
     ka_text list = {0};
     bool found = ka_file_read(list_path, LIST_LIMIT_BYTES, &list, NULL) == KA_OK && list.length &&
-                 is_current(list.data) && name_build(entry, list.data, NULL) == KA_OK &&
+                 ka_cache_is_current(list.data) && name_build(entry, list.data, NULL) == KA_OK &&
                  access(entry->path, R_OK) == 0;
+    if (found)
+        tell_parent(&list);
     ka_text_free(&list);
     if (!found) {
         entry->path[0] = '\0';
@@ -143,6 +155,7 @@ ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_string
         code = ka_fail_errno(error, "cannot write %s", entry->path);
     if (code == KA_OK && name_list(entry, list_path, NULL) == KA_OK)
         code = ka_file_write(list_path, list.data, list.length, error);
+    tell_parent(&list);
     ka_text_free(&list);
     return code;
 }

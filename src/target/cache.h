@@ -26,6 +26,12 @@ ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_string
                        ka_error *error);
 void ka_cache_end(ka_cache_entry *entry);
 
+/** If this variable names a file, each build that is found or stored appends its inputs there, a
+ * line for each, so that a parent can tell later whether a verdict still stands. */
+#define KA_INPUTS_VARIABLE "KASSAY_INPUTS_FILE"
+/** Whether every file in such lines is as it was. */
+bool ka_cache_is_current(const char *list);
+
 /** Adds what identifies a program: where PATH finds it, and that file's size and time. */
 void ka_cache_digest_program(ka_digest *digest, const char *program);
 
