@@ -88,7 +88,7 @@ const char *ka_json_text(const json_t *object, const char *key)
     return ka_json_as_text(json_object_get(object, key));
 }
 
-double ka_json_real(const json_t *object, const char *key)
+double ka_json_figure(const json_t *object, const char *key)
 {
     return ka_json_as_real(json_object_get(object, key));
 }

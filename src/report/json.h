@@ -26,7 +26,7 @@ const char *ka_json_as_text(const json_t *value);
 /** Undoes ka_json_number(); NaN for anything else. */
 double ka_json_as_real(const json_t *value);
 const char *ka_json_text(const json_t *object, const char *key);
-double ka_json_real(const json_t *object, const char *key);
+double ka_json_figure(const json_t *object, const char *key);
 bool ka_json_says(const json_t *object, const char *key, const char *text);
 
 /** Loops over an array, declaring `item` and its index, `item_at`. */
