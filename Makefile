@@ -41,6 +41,7 @@ format:
 	scripts/lint.sh --fix
 
 bench: test-build
+	@scripts/packages.sh install bench
 	cmake --build $(BUILD) -j $(JOBS) --target benchmarks
 	for script in benchmarks/bench_$(or $(ONLY),*).py; do $(FRAMEWORKS) $$script || exit; done
 

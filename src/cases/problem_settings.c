@@ -15,7 +15,7 @@ const ka_option_group ka_problem_options = {
         {"dim", "NAME=SIZES", "supported sizes: N=8:4096:8 or D=64,128", KA_OPTION_REPEATS},
         {"range", "NAME=LOW:HIGH", "narrow an input's values", KA_OPTION_REPEATS},
         {"align", "BYTES", "callers align every pointer this far"},
-        {"overread", "BYTES", "the kernel may read this far outside an input"},
+        {"overread", "BYTES", "the kernel may read this far outside a tensor"},
         {"inplace", NULL, "the first output may be the first input"},
         {"zeroed", NULL, "callers clear the outputs first"},
         {"nondeterministic", NULL, "the same input may give other bits"},

@@ -106,7 +106,7 @@ static void state_fault(ka_inquiry *inquiry, ka_failure *failure)
     else if (!ka_faults[failure->fault].in_output)
         ka_diagnosis_add(failure, "%s", finding->message);
     if (failure->fault == KA_FAULT_READ_OUTSIDE &&
-        finding->spot.buffer < problem->signature.input_count && !problem->overread_bytes &&
+        finding->spot.buffer != KA_WORKSPACE && !problem->overread_bytes &&
         ka_runner_is_isolated(inquiry->trial->runner)) {
         /* Only worth suggesting if the kernel is right once it has the room. */
         ka_problem roomy = *problem;

@@ -248,7 +248,7 @@ static ka_code judge_own(const hearing *h)
         KA_TRY(compare(h, h->task, &opinion->answer, finding));
     }
     opinion->undefined |= is_ordinary(h) && finding->tally.undefined;
-    opinion->defined |= finding->tally.undefined < finding->tally.judged;
+    opinion->defined |= !is_lenient(h) && finding->tally.undefined < finding->tally.judged;
     if (needed || given)
         rule_out_lookalikes(h);
 

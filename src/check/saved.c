@@ -1,6 +1,7 @@
 #include "check/saved.h"
 
 #include "base/file.h"
+#include "formats/input.h"
 #include "formats/npy.h"
 
 #include <math.h>
@@ -88,7 +89,11 @@ ka_code ka_saved_read_cases(const char *folder, ka_strings *cases, ka_error *err
     char path[PATH_MAX];
     ka_text text = {0};
     KA_TRY(ka_path_join(path, folder, "case.txt", error));
-    ka_code code = ka_file_read(path, CASE_FILE_LIMIT_BYTES, &text, error);
+    ka_input input;
+    KA_TRY(ka_input_open_text(&input, path, CASE_FILE_LIMIT_BYTES, error));
+    ka_text_add_bytes(&text, input.data, input.size);
+    ka_input_close(&input);
+    ka_code code = text.failed ? ka_fail_memory(error) : KA_OK;
     const char *start = strstr(ka_text_string(&text), heading);
     const char *after = start ? start + strlen(heading) : "";
     if (code == KA_OK && (!*after || !strchr(" \t\r\n", *after)))

@@ -81,6 +81,9 @@ void ka_word_outcome(const ka_stage *stage, const ka_outcome *outcome, double ti
     } else if (outcome->ending == KA_HUNG) {
         finding->fault = KA_FAULT_HANG;
         ka_format(message, size, "hangs: no return within %.2g s", timeout_s);
+    } else if (outcome->ending == KA_EXITED && strstr(outcome->message, "Sanitizer: ")) {
+        finding->fault = KA_FAULT_CRASH;
+        ka_format(message, size, "is stopped by a sanitizer");
     } else if (outcome->ending == KA_EXITED) {
         finding->fault = KA_FAULT_EXIT;
         ka_format(message, size, "calls exit(%d) instead of returning", outcome->code);

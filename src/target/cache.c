@@ -1,5 +1,6 @@
-/* KEY.inputs lists a fingerprint and a path on each line. The build is named by the digest of the
- * key and that list, so a newer build never replaces one that another command is still using. */
+/* KEY.inputs holds the build's own digest, then a fingerprint and a path on each line. The build is
+ * named by the digest of the key and that list, so a newer build never replaces one that another
+ * command is still using. */
 #include "target/cache.h"
 
 #include "base/random.h"
@@ -46,6 +47,13 @@ static ka_code name_list(const ka_cache_entry *entry, char path[PATH_MAX], ka_er
     return ka_path_join(path, entry->folder, name, error);
 }
 
+static bool is_whole(const char *list, const char *build)
+{
+    char digest[KA_DIGEST_SIZE];
+    return ka_digest_file(build, digest) && strncmp(list, digest, KA_DIGEST_SIZE - 1) == 0 &&
+           list[KA_DIGEST_SIZE - 1] == '\n';
+}
+
 bool ka_cache_is_current(const char *list)
 {
     while (*list) {
@@ -66,7 +74,7 @@ static void tell_parent(const ka_text *list)
     const char *path = getenv(KA_INPUTS_VARIABLE);
     FILE *stream = path ? fopen(path, "ae") : NULL;
     if (stream) {
-        fputs(ka_text_string(list), stream);
+        fputs(list->data + KA_DIGEST_SIZE, stream);
         fclose(stream);
     }
 }
@@ -82,8 +90,8 @@ ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_
 
     ka_text list = {0};
     bool found = ka_file_read(list_path, LIST_LIMIT_BYTES, &list, NULL) == KA_OK && list.length &&
-                 ka_cache_is_current(list.data) && name_build(entry, list.data, NULL) == KA_OK &&
-                 access(entry->path, R_OK) == 0;
+                 name_build(entry, list.data, NULL) == KA_OK && is_whole(list.data, entry->path) &&
+                 ka_cache_is_current(list.data + KA_DIGEST_SIZE);
     if (found)
         tell_parent(&list);
     ka_text_free(&list);
@@ -137,10 +145,13 @@ static bool changed_since(const char *path, struct timespec when)
 ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_strings *inputs,
                        ka_error *error)
 {
+    char text[KA_DIGEST_SIZE];
+    if (!ka_digest_file(built, text))
+        return ka_fail_errno(error, "cannot read %s", built);
     ka_text list = {0};
+    ka_text_printf(&list, "%s\n", text);
     for (int i = 0; i < inputs->count; i++) {
         const char *path = inputs->items[i];
-        char text[KA_DIGEST_SIZE];
         if (strncmp(path, entry->scratch, strlen(entry->scratch)) == 0)
             continue;
         /* For a file edited during the build, a fingerprint that nothing will match. */

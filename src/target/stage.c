@@ -189,7 +189,7 @@ static bool is_alias(const ka_stage *stage, int index)
 /* Readable bytes that must lie on each side of a buffer. */
 static int64_t clearance(const ka_stage *stage, int index)
 {
-    int64_t admitted = index < stage->call.input_count ? stage->problem->overread_bytes : 0;
+    int64_t admitted = index == KA_WORKSPACE ? 0 : stage->problem->overread_bytes;
     return stage->margins ? ka_max(admitted, 4096) : admitted;
 }
 

@@ -1,0 +1,137 @@
+/* Properties of plans, case texts and shrinking, over every operator and several seeds. */
+#include "cases/plan.h"
+#include "cases/shrink.h"
+#include "unit.h"
+
+#include <string.h>
+
+typedef struct fixture {
+    ka_settings settings;
+    ka_problem problem;
+    ka_plan plan;
+} fixture;
+
+static const ka_option_group *const groups[] = {&ka_problem_options, NULL};
+
+/* A kernel that names everything, with one further option unless that is NULL. */
+static void open_fixture(fixture *f, const char *op, const char *option, const char *value,
+                         ka_effort effort, uint64_t seed)
+{
+    f->settings = (ka_settings){.groups = groups};
+    assert_int_equal(ka_settings_add(&f->settings, "op", op, NULL), KA_OK);
+    ka_usage usage = {.carries_shapes = true};
+    assert_int_equal(ka_problem_init(&f->problem, &f->settings, &usage, NULL), KA_OK);
+    usage = (ka_usage){0};
+    ka_problem_names(&f->problem, &usage.names);
+    if (option)
+        assert_int_equal(ka_settings_add(&f->settings, option, value, NULL), KA_OK);
+    assert_int_equal(ka_problem_init(&f->problem, &f->settings, &usage, NULL), KA_OK);
+    ka_strings_free(&usage.names);
+    assert_int_equal(ka_plan_make(&f->problem, effort, seed, &f->plan, NULL), KA_OK);
+}
+
+static void close_fixture(fixture *f)
+{
+    ka_plan_free(&f->plan);
+    ka_settings_free(&f->settings);
+}
+
+TEST(every_case_survives_its_text)
+{
+    static fixture f;
+    for (int op = 0; ka_ops[op]; op++) {
+        open_fixture(&f, ka_ops[op]->name, NULL, NULL, KA_EFFORT_QUICK, (uint64_t)op);
+        assert_true(f.plan.count > 50);
+        for (int i = 0; i < f.plan.count; i++) {
+            ka_text text = {0};
+            ka_case again;
+            ka_case_write(&f.problem, &f.plan.cases[i], &text);
+            if (ka_case_parse(&f.problem, text.data, &again, NULL) != KA_OK ||
+                !ka_case_equal(&again, &f.plan.cases[i]))
+                fail_msg("%s: %s", ka_ops[op]->name, text.data);
+            ka_text_free(&text);
+        }
+        close_fixture(&f);
+    }
+}
+
+TEST(a_row_operator_meets_every_short_length_and_every_band)
+{
+    static fixture f;
+    for (uint64_t seed = 1; seed <= 5; seed++) {
+        open_fixture(&f, "softmax", NULL, NULL, KA_EFFORT_NORMAL, seed);
+        bool lengths[130] = {true}, bands[17][2] = {0};
+        for (int i = 0; i < f.plan.count; i++) {
+            int64_t rows = f.plan.cases[i].dims[0], n = f.plan.cases[i].dims[1];
+            int band = 63 - __builtin_clzll((uint64_t)n);
+            if (n < KA_COUNT(lengths))
+                lengths[n] = true;
+            if (band < KA_COUNT(bands) && (rows > 1 || band > 12))
+                bands[band][n % 2] = true;
+        }
+        assert_true(f.plan.count >= 1000);
+        assert_null(memchr(lengths, false, sizeof lengths));
+        assert_null(memchr(bands[1], false, sizeof bands - sizeof bands[0]));
+        close_fixture(&f);
+    }
+}
+
+TEST(promises_are_kept)
+{
+    static fixture f;
+    open_fixture(&f, "matmul", "dim", "K=24:960:24", KA_EFFORT_NORMAL, 3);
+    int k = ka_signature_dim(&f.problem.signature, "K");
+    for (int i = 0; i < f.plan.count; i++) {
+        assert_in_range(f.plan.cases[i].dims[k], 24, 960);
+        assert_int_equal(f.plan.cases[i].dims[k] % 24, 0);
+    }
+    close_fixture(&f);
+
+    open_fixture(&f, "softmax", "align", "32", KA_EFFORT_NORMAL, 3);
+    for (int i = 0; i < f.plan.count; i++) {
+        const ka_layout *layout = &f.plan.cases[i].layouts[0];
+        assert_true(layout->offset_bytes == KA_AT_END || layout->offset_bytes % 32 == 0);
+        assert_int_equal(layout->pad % 8, 0);
+    }
+    close_fixture(&f);
+}
+
+/* Fails from `*context` columns on, if there are at least three rows and x is padded. */
+static ka_attempt attempt(void *context, const ka_case *c, int64_t *wrong_at)
+{
+    *wrong_at = -1;
+    bool fails = c->dims[1] >= *(int64_t *)context && c->dims[0] >= 3 && c->layouts[0].pad;
+    return fails ? KA_ATTEMPT_FAILS : KA_ATTEMPT_PASSES;
+}
+
+TEST(shrinking_keeps_only_what_the_failure_needs)
+{
+    static fixture f;
+    open_fixture(&f, "softmax", NULL, NULL, KA_EFFORT_NORMAL, 1);
+    int shrunk = 0;
+    for (int i = 0; i < f.plan.count; i++) {
+        ka_case c = f.plan.cases[i];
+        int64_t threshold = 1 + i % 300, wrong_at;
+        if (c.law || attempt(&threshold, &c, &wrong_at) != KA_ATTEMPT_FAILS)
+            continue;
+        ka_shrink(&(ka_shrinker){&f.problem, attempt, &threshold}, &c, -1);
+        assert_int_equal(c.dims[0], 3);
+        assert_int_equal(c.dims[1], threshold);
+        assert_int_equal(c.layouts[0].offset_bytes | c.layouts[1].pad, 0);
+        assert_string_equal(c.values->name, "normal");
+        shrunk++;
+    }
+    assert_true(shrunk > 100);
+    close_fixture(&f);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_case_survives_its_text),
+        cmocka_unit_test(a_row_operator_meets_every_short_length_and_every_band),
+        cmocka_unit_test(promises_are_kept),
+        cmocka_unit_test(shrinking_keeps_only_what_the_failure_needs),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

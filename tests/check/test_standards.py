@@ -1,0 +1,41 @@
+"""The flags that change what a kernel is held to, and how hard kassay looks."""
+
+from checking import QUICK, RELU, assert_passes, check, failure_of, write
+from support import ROOT
+
+SOFTMAX = (ROOT / "examples/softmax/softmax.c", "--op", "softmax")
+RIGHT = (*SOFTMAX, "--call", "softmax(x, out, M, N)")
+
+
+def test_a_row_operator_gets_over_a_thousand_cases_and_says_what_it_left_out():
+    result = assert_passes(*RIGHT)
+    assert result["cases"] >= max(1000, 2 * check(*RIGHT, *QUICK)["cases"])
+    assert min(most for _, most in result["covered"]["dims"].values()) > 1 << 16
+    assert any("2^31" in line for line in result["not_covered"])
+    assert result["arithmetic"] == "f32"
+
+
+def test_a_given_tolerance_replaces_the_bound_in_both_directions():
+    coarse = (*SOFTMAX, "--call", "softmax(x, out, M, N); out[0] *= 1.001f", *QUICK)
+    failure_of("value", *coarse)
+    assert_passes(*coarse, "--rtol", "1e-2", "--atol", "1e-30")
+    failure_of("value", *RIGHT, *QUICK, "--rtol", "1e-9")
+
+
+def test_a_tolerance_that_zeros_would_meet_draws_a_warning():
+    result = assert_passes(*RIGHT, *QUICK, "--atol", "0.1", quietly=False)
+    assert any("zeros would pass" in warning for warning in result["warnings"])
+
+
+def test_losing_a_nan_warns_and_fails_only_when_strict(tmp_path):
+    source = write(tmp_path, "k.c", RELU.replace("x[i] < 0 ? 0 : x[i]", "x[i] > 0 ? x[i] : 0"))
+    given = (source, "--op", "relu", "--call", "relu(x, out, N)", *QUICK)
+    assert "NaN" in assert_passes(*given, quietly=False)["warnings"][0]
+    assert check(*given, "--strict")["verdict"] == "fail"
+
+
+def test_deep_effort_reaches_offsets_past_two_to_the_31(tmp_path):
+    source = write(tmp_path, "k.c", RELU)
+    narrow = (source, "--op", "relu", "--call", "relu(x, out, (int)N)", "--effort", "deep")
+    result = assert_passes(*narrow, quietly=False)
+    assert result["covered"]["large_offsets"] and "2^31" in result["warnings"][0]
