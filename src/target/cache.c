@@ -166,7 +166,8 @@ ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_string
         code = ka_fail_errno(error, "cannot write %s", entry->path);
     if (code == KA_OK && name_list(entry, list_path, NULL) == KA_OK)
         code = ka_file_write(list_path, list.data, list.length, error);
-    tell_parent(&list);
+    if (code == KA_OK)
+        tell_parent(&list);
     ka_text_free(&list);
     return code;
 }

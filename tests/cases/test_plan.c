@@ -20,7 +20,10 @@ static void open_fixture(fixture *f, const char *op, const char *option, const c
     f->settings = (ka_settings){.groups = groups};
     assert_int_equal(ka_settings_add(&f->settings, "op", op, NULL), KA_OK);
     ka_usage usage = {.carries_shapes = true};
+    /* A backward operator's outputs are all optional, and it needs one before it lists the rest. */
+    assert_int_equal(ka_strings_add_words(&usage.names, "grad_x grad_a", NULL), KA_OK);
     assert_int_equal(ka_problem_init(&f->problem, &f->settings, &usage, NULL), KA_OK);
+    ka_strings_free(&usage.names);
     usage = (ka_usage){0};
     ka_problem_names(&f->problem, &usage.names);
     if (option)
