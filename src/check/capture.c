@@ -20,9 +20,13 @@ ka_code ka_capture_open(ka_capture *capture, const ka_task *task, int tensor, ka
 ka_grid ka_capture_grid(const ka_capture *capture, const ka_task *task)
 {
     const ka_tensor *output = &task->tensors[capture->tensor];
-    return (ka_grid){ka_tensor_rows(output), ka_tensor_columns(output),
-                     capture->got,           capture->expected,
-                     capture->bound,         capture->cells};
+    return (ka_grid){ka_tensor_rows(output),
+                     ka_tensor_columns(output),
+                     capture->got,
+                     capture->expected,
+                     capture->bound,
+                     capture->cells,
+                     .is_vector = output->rank == 1};
 }
 
 void ka_capture_free(ka_capture *capture)

@@ -36,6 +36,10 @@ static bool suspect_swap(ka_inquiry *inquiry, ka_failure *failure)
             if (ka_problem_varies(problem, dim) && problem->dims[dim].divides < 0)
                 larger.dims[dim] =
                     ka_sizes_snap(&problem->dims[dim].sizes, larger.dims[dim] * (3 + 2 * dim));
+        /* Special values can be right either way round: a constant row is so when cut up too. */
+        larger.values = ka_case_plainest(problem).values;
+        if (!ka_inquiry_fails(inquiry, &larger))
+            continue;
         trial->swapped[0] = a;
         trial->swapped[1] = b;
         bool cured = ka_inquiry_passes(inquiry, &failure->c) && ka_inquiry_passes(inquiry, &larger);
@@ -45,6 +49,35 @@ static bool suspect_swap(ka_inquiry *inquiry, ka_failure *failure)
                              "%s and %s look swapped: the kernel is right when it is given them "
                              "the other way round",
                              problem->signature.dims[a], problem->signature.dims[b]);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A kernel that is right on dense rows, though it is told that they are padded, never looked. */
+static bool suspect_stride(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    ka_trial *trial = inquiry->trial;
+    if (!ka_runner_is_isolated(trial->runner) || problem->carries_shapes)
+        return false;
+    for (int i = 0; i < problem->signature.tensor_count; i++) {
+        ka_case dense = failure->c;
+        if (!dense.layouts[i].pad || dense.layouts[i].pad > INT8_MAX)
+            continue;
+        dense.layouts[i].pad = 0;
+        trial->feigned_pads[i] = failure->c.layouts[i].pad;
+        /* A stride that is used in some places only does harm once there are more rows. */
+        bool ignored = ka_inquiry_passes(inquiry, &dense);
+        for (int dim = 0; dim < problem->signature.dim_count; dim++)
+            if (dense.dims[dim] > 1 && ka_problem_varies(problem, dim))
+                dense.dims[dim] = ka_sizes_snap(&problem->dims[dim].sizes, 2 * dense.dims[dim]);
+        ignored = ignored && ka_inquiry_passes(inquiry, &dense);
+        trial->feigned_pads[i] = 0;
+        if (ignored) {
+            ka_diagnosis_add(failure, "%s_stride is ignored: the rows are taken to be dense",
+                             problem->signature.tensors[i].name);
             return true;
         }
     }
@@ -105,9 +138,8 @@ static void state_fault(ka_inquiry *inquiry, ka_failure *failure)
         ka_diagnosis_add(failure, "breaks the law that %s", failure->c.law->statement);
     else if (!ka_faults[failure->fault].in_output)
         ka_diagnosis_add(failure, "%s", finding->message);
-    if (failure->fault == KA_FAULT_READ_OUTSIDE &&
-        finding->spot.buffer != KA_WORKSPACE && !problem->overread_bytes &&
-        ka_runner_is_isolated(inquiry->trial->runner)) {
+    if (failure->fault == KA_FAULT_READ_OUTSIDE && finding->spot.buffer != KA_WORKSPACE &&
+        !problem->overread_bytes && ka_runner_is_isolated(inquiry->trial->runner)) {
         /* Only worth suggesting if the kernel is right once it has the room. */
         ka_problem roomy = *problem;
         roomy.overread_bytes = 256;
@@ -146,7 +178,9 @@ typedef struct conditions {
 static void add_size(const ka_problem *problem, int dim, ka_size_rule rule, conditions *list)
 {
     const char *name = problem->signature.dims[dim];
-    if (rule.above)
+    if (rule.most)
+        ADD_CONDITION(list, "%s is from %" PRId64 " to %" PRId64, name, rule.above + 1, rule.most);
+    else if (rule.above)
         ADD_CONDITION(list, "%s > %" PRId64, name, rule.above);
     if (!rule.modulus || rule.in_tail)
         return;
@@ -221,10 +255,15 @@ static void state_conditions(ka_inquiry *inquiry, const ka_size_rule *rules, ka_
         ka_diagnosis_add(failure, "fails only when %s", list.when);
     if (list.advice[0])
         ka_diagnosis_add(failure, "%s", list.advice);
-    if (c->values != ka_case_plainest(problem).values && !c->law)
-        ka_diagnosis_add(failure,
-                         "ordinary values pass at this size, but %s do not (a test for %s)",
-                         c->values->looks, c->values->hunts);
+    for (int i = 0; i < 2 * problem->signature.dim_count; i++) {
+        int dim = i / 2, bits = 15 + i % 2;
+        int64_t past = c->dims[dim] - ((int64_t)1 << bits);
+        if (past >= 0 && past <= 64 && !rules[dim].most && ka_problem_varies(problem, dim) &&
+            problem->dims[dim].sizes.least < c->dims[dim] / 2)
+            ka_diagnosis_add(failure, "%s has to pass 2^%d, as with a 16-bit index",
+                             problem->signature.dims[dim], bits);
+    }
+    ka_diagnose_values(inquiry, failure);
 }
 
 static void state_history(const ka_inquiry *inquiry, ka_failure *failure)
@@ -256,11 +295,13 @@ void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
     state_history(inquiry, failure);
     if (cheap && suspect_swap(inquiry, failure))
         return;
-    state_fault(inquiry, failure);
+    bool strided = cheap && suspect_stride(inquiry, failure);
+    if (!strided || failure->fault != KA_FAULT_GARBAGE)
+        state_fault(inquiry, failure);
 
     ka_size_rule rules[KA_MAX_DIMS] = {{0}};
     ka_case showcase = failure->c;
-    bool described = false;
+    bool described = strided;
     for (int dim = 0; cheap && dim < problem->signature.dim_count; dim++) {
         if (!ka_problem_varies(problem, dim))
             continue;
@@ -273,9 +314,11 @@ void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
             state_tail(inquiry, dim, rules[dim].modulus, failure);
         described |= rules[dim].in_tail;
     }
+    for (int dim = 0; dim < problem->signature.dim_count; dim++)
+        ka_inquiry_confirm(inquiry, &showcase, dim, &rules[dim]);
     if (ka_faults[failure->fault].in_output && failure->fault != KA_FAULT_LAW &&
         !inquiry->erratic && !inquiry->history_count && failure->c.kind == KA_CASE_PLAIN)
-        described |= ka_diagnose_symptom(inquiry, &showcase, !described, failure);
+        described |= ka_diagnose_symptom(inquiry, &showcase, rules, !described, failure);
     if (ka_faults[failure->fault].in_output)
         ka_diagnose_stage(inquiry, failure);
     if (!described && failure->fault == KA_FAULT_UNWRITTEN)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { CHANCES = 24, ERRATIC_REPEATS = 12, REPLAY_REPEATS = 200 };
+enum { CHANCES = 24, ERRATIC_REPEATS = 12, REPLAY_REPEATS = 200, MOST_CAPTURED = 1 << 22 };
 
 /* For shrinking, and again for diagnosing. A worker that is slow to start earns more. */
 static const double inquiry_s = 4;
@@ -70,6 +70,23 @@ bool ka_inquiry_passes(ka_inquiry *inquiry, const ka_case *c)
 {
     return try_case(inquiry, c) &&
            (!ka_finding_ends_case(&inquiry->latest) || inquiry->latest.mild);
+}
+
+bool ka_inquiry_capture(ka_inquiry *inquiry, ka_capture *capture)
+{
+    ka_trial *trial = inquiry->trial;
+    int tensor = inquiry->latest.spot.buffer;
+    if (!inquiry->latest.tally.wrong || inquiry->latest.index < 0 ||
+        trial->task.tensors[tensor].count > MOST_CAPTURED ||
+        ka_capture_open(capture, &trial->task, tensor, NULL) != KA_OK)
+        return false;
+    ka_finding again = {0};
+    trial->judge.capture = capture;
+    bool judged = ka_trial_judge(trial, &trial->last, &again, NULL) == KA_OK && again.tally.wrong;
+    trial->judge.capture = NULL;
+    if (!judged)
+        ka_capture_free(capture);
+    return judged;
 }
 
 static double cost_of(const ka_problem *problem, ka_case c)

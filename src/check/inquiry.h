@@ -27,6 +27,9 @@ typedef struct ka_inquiry {
 bool ka_inquiry_fails(ka_inquiry *inquiry, const ka_case *c);
 /** Whether the case is valid, and runs without any fault at all. */
 bool ka_inquiry_passes(ka_inquiry *inquiry, const ka_case *c);
+/** Judges the latest attempt's wrong output again, element by element. If this returns true, free
+ * the capture. */
+bool ka_inquiry_capture(ka_inquiry *inquiry, ka_capture *capture);
 /** False once the time is up, so that a lack of evidence is not taken for evidence. */
 bool ka_inquiry_is_open(const ka_inquiry *inquiry);
 
@@ -41,6 +44,7 @@ void ka_diagnosis_add(ka_failure *failure, const char *format, ...) KA_PRINTF(2)
 /** How the failure depends on one dimension. */
 typedef struct ka_size_rule {
     int64_t above;   /**< it fails only at larger sizes than this; 0 if that was not seen */
+    int64_t most;    /**< and at none larger than this; 0 if that was not seen */
     int64_t modulus; /**< or only where the size is, or is not, a multiple of this; else 0 */
     bool on_multiples;
     bool in_tail;     /**< and then only the last size % modulus outputs along it are wrong */
@@ -48,12 +52,20 @@ typedef struct ka_size_rule {
 } ka_size_rule;
 
 ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim);
+/** Drops a lower limit that held only for the shrunk case's other sizes, or for its very values. */
+void ka_inquiry_confirm(ka_inquiry *inquiry, const ka_case *showcase, int dim, ka_size_rule *rule);
 /** The axis of the output that is exactly that dimension, or -1. */
 int ka_output_axis(const ka_problem *problem, int tensor, int dim);
 
 /** Says what is wrong, from a case large enough to show it; true if it said anything. */
-bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, bool describe_cells,
-                         ka_failure *failure);
+bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, const ka_size_rule *rules,
+                         bool describe_cells, ka_failure *failure);
+/** Whether the outputs in the trial's task, at least so many, would be right for this variation. */
+bool ka_suspect_fits(ka_trial *trial, ka_task variant, int64_t least_outputs);
+/** Says how the trial's task's inputs were misread, if that explains its outputs. */
+bool ka_suspect_misread(ka_trial *trial, const ka_size_rule *rules, ka_failure *failure);
+/** Says which values the failure needs, if ordinary ones will not do. */
+void ka_diagnose_values(ka_inquiry *inquiry, ka_failure *failure);
 /** Says which stage of a fused operator is at fault, if the operator can tell. */
 void ka_diagnose_stage(ka_inquiry *inquiry, ka_failure *failure);
 /** Says what is wrong and when, for a failure that is already shrunk. */

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { WINDOW = 36, MOST_SAMPLES = WINDOW + 16 };
+enum { WINDOW = 36, MOST_SAMPLES = WINDOW + 16, LEAST_BAND = 16, LARGEST_BAND = 1 << 16 };
 
 typedef struct sample {
     int64_t size;
@@ -27,25 +27,50 @@ static int64_t least_wrong_position(ka_inquiry *inquiry, int dim)
     ka_trial *trial = inquiry->trial;
     int tensor = inquiry->latest.spot.buffer, axis = ka_output_axis(inquiry->problem, tensor, dim);
     ka_capture capture;
-    if (axis < 0 || !inquiry->latest.tally.wrong || trial->task.tensors[tensor].count > 1 << 16 ||
-        ka_capture_open(&capture, &trial->task, tensor, NULL) != KA_OK)
+    if (axis < 0 || trial->task.tensors[tensor].count > 1 << 16 ||
+        !ka_inquiry_capture(inquiry, &capture))
         return -1;
-    ka_finding again = {0};
-    trial->judge.capture = &capture;
-    ka_code code = ka_trial_judge(trial, &trial->last, &again, NULL);
-    trial->judge.capture = NULL;
-
     const ka_tensor *output = &trial->task.tensors[tensor];
     int64_t below = 1, least = -1;
     for (int i = axis + 1; i < output->rank; i++)
         below *= output->shape[i];
-    for (int64_t i = 0; code == KA_OK && i < output->count; i++) {
+    for (int64_t i = 0; i < output->count; i++) {
         int64_t position = i / below % output->shape[axis];
         if (capture.cells[i] != KA_CELL_RIGHT && (least < 0 || position < least))
             least = position;
     }
     ka_capture_free(&capture);
     return least;
+}
+
+/* Whether the case fails at that size with any of a few seeds. */
+static bool fails_at(ka_inquiry *inquiry, ka_case c, int dim, int64_t size, int seeds)
+{
+    c.dims[dim] = size;
+    for (int i = 0; i < seeds && ka_inquiry_is_open(inquiry); i++, c.seed++)
+        if (ka_inquiry_fails(inquiry, &c))
+            return true;
+    return false;
+}
+
+/* A path for one band of sizes ends at a power of two: a size just short of that fails, and sizes
+ * beyond it pass, though all have the same tail. 0 if there is no such end. */
+static int64_t find_band_end(ka_inquiry *inquiry, const ka_case *c, int dim)
+{
+    int64_t size = c->dims[dim], power = LEAST_BAND;
+    const ka_sizes *sizes = &inquiry->problem->dims[dim].sizes;
+    while (2 * power < size)
+        power *= 2;
+    int64_t tile = ka_min(power, 128), tail = (size - 1) % tile + 1;
+    for (int64_t end = 2 * power; size > power && end <= ka_min(8 * power, LARGEST_BAND);
+         end *= 2) {
+        if (!ka_sizes_admit(sizes, end + tail) || !ka_sizes_admit(sizes, 2 * end + tail) ||
+            !fails_at(inquiry, *c, dim, end - tile + tail, 1))
+            return 0;
+        if (!fails_at(inquiry, *c, dim, end + tail, 4) && !inquiry->latest.unjudged)
+            return fails_at(inquiry, *c, dim, 2 * end + tail, 4) ? 0 : end;
+    }
+    return 0;
 }
 
 /* A run of sizes from the smallest failing one, then round sizes and their neighbours. */
@@ -105,6 +130,10 @@ ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim)
     sample samples[MOST_SAMPLES];
     int count = take_samples(inquiry, c, dim, samples), failing = 0;
     ka_size_rule rule = {.showcase = c->dims[dim]};
+    bool ordinary = c->values == ka_case_plainest(inquiry->problem).values;
+    int64_t band_end = ordinary ? find_band_end(inquiry, c, dim) : 0;
+    while (band_end && count && samples[count - 1].size > band_end)
+        count--;
     int64_t wanted =
         ka_output_axis(inquiry->problem, inquiry->problem->signature.input_count, dim) ==
                 inquiry->problem->signature.tensors[inquiry->problem->signature.input_count].rank -
@@ -128,5 +157,16 @@ ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim)
     bool explained = rule.modulus && rule.on_multiples && c->dims[dim] == rule.modulus;
     if (c->dims[dim] > smallest && !explained && (rule.modulus || (count >= 4 && failing == count)))
         rule.above = c->dims[dim] - 1;
+    rule.most = rule.above ? band_end : 0;
     return rule;
+}
+
+void ka_inquiry_confirm(ka_inquiry *inquiry, const ka_case *showcase, int dim, ka_size_rule *rule)
+{
+    bool ordinary = showcase->values == ka_case_plainest(inquiry->problem).values;
+    int seeds = ordinary || rule->above > 4096 ? 2 : 12;
+    /* The sizes just below the limit may all be multiples of a tile. */
+    for (int64_t size = rule->above; size > 0 && size > rule->above - 2; size--)
+        if (fails_at(inquiry, *showcase, dim, size, seeds))
+            rule->above = rule->most = size = 0;
 }

@@ -2,14 +2,14 @@
  * test does not bear out goes unsaid. */
 #include "check/inquiry.h"
 
+#include "cases/values.h"
 #include "check/wording.h"
 
 #include <math.h>
 
-enum { ENOUGH_OUTPUTS = 4, MOST_CAPTURED = 1 << 22 };
+enum { ENOUGH_OUTPUTS = 4 };
 
-/* Whether the outputs already in the trial's task would be right for this variation of it. */
-static bool would_pass(ka_trial *trial, ka_task variant)
+bool ka_suspect_fits(ka_trial *trial, ka_task variant, int64_t least_outputs)
 {
     const ka_task *task = &trial->task;
     variant.pattern = NULL;
@@ -20,7 +20,7 @@ static bool would_pass(ka_trial *trial, ka_task variant)
             return false;
     ka_tally tally;
     return ka_judge_task(&trial->judge, &variant, &tally, NULL) == KA_OK && !tally.wrong &&
-           !tally.excused && tally.telling && tally.judged >= ENOUGH_OUTPUTS;
+           !tally.excused && tally.telling && tally.judged >= least_outputs;
 }
 
 static bool suspect_attribute(ka_trial *trial, int index, ka_failure *failure)
@@ -34,7 +34,7 @@ static bool suspect_attribute(ka_trial *trial, int index, ka_failure *failure)
         variant.attrs[index] =
             attr->kind == KA_ATTR_REAL && trial->problem->dtype != KA_F64 ? (float)value : value;
         if ((i == -1 && attr->kind != KA_ATTR_FLAG) || variant.attrs[index] == given ||
-            !would_pass(trial, variant))
+            !ka_suspect_fits(trial, variant, ENOUGH_OUTPUTS))
             continue;
         char text[32];
         ka_real_text(text, value);
@@ -63,7 +63,7 @@ static bool suspect_other_operator(ka_trial *trial, ka_failure *failure)
         variant.op = *other;
         for (int i = 0; i < ka_op_attr_count(*other); i++)
             variant.attrs[i] = (float)ka_attr_usual(&(*other)->attrs[i], variant.dims);
-        if (would_pass(trial, variant)) {
+        if (ka_suspect_fits(trial, variant, ENOUGH_OUTPUTS)) {
             ka_diagnosis_add(failure,
                              "the output is that of %s, not %s; pass --op %s if that is intended",
                              (*other)->name, op->name, (*other)->name);
@@ -104,36 +104,64 @@ static bool suspect_precision(ka_trial *trial, ka_failure *failure)
     return true;
 }
 
+static bool passes_if_declared(ka_inquiry *inquiry, const ka_case *c, double roundoff)
+{
+    ka_judge *judge = &inquiry->trial->judge;
+    ka_tally tally = {.wrong = 1};
+    double declared = judge->arithmetic.declared;
+    if (ka_inquiry_fails(inquiry, c)) {
+        judge->arithmetic.declared = roundoff;
+        ka_judge_task(judge, &inquiry->trial->task, &tally, NULL);
+        judge->arithmetic.declared = declared;
+    }
+    return !tally.wrong;
+}
+
+/* Sums that are kept in 16 bits are a few roundings out, yet exact on small integers, where a lost
+ * term would show. */
+static bool suspect_narrow_sums(ka_inquiry *inquiry, const ka_case *showcase, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    double roundoff = problem->arithmetic.u_storage;
+    ka_case probe = *showcase;
+    probe.values = ka_pattern_find(problem, "integers");
+    if (roundoff == 0 || problem->fixed_tolerance || problem->exact || !probe.values ||
+        !passes_if_declared(inquiry, &failure->c, roundoff) ||
+        !passes_if_declared(inquiry, showcase, roundoff) || !ka_inquiry_passes(inquiry, &probe))
+        return false;
+    ka_diagnosis_add(failure, "partial sums look rounded to %s, as in a narrow accumulator",
+                     problem->arithmetic.f16 ? "f16" : "bf16");
+    return true;
+}
+
 static bool describe_grid(ka_inquiry *inquiry, const ka_case *showcase, bool in_words,
                           ka_failure *failure)
 {
     ka_trial *trial = inquiry->trial;
+    const ka_tally *tally = &inquiry->latest.tally;
     int tensor = inquiry->latest.spot.buffer;
     ka_capture capture;
-    if (trial->task.tensors[tensor].count > MOST_CAPTURED ||
-        ka_capture_open(&capture, &trial->task, tensor, NULL) != KA_OK)
+    if (!ka_inquiry_capture(inquiry, &capture))
         return false;
-    ka_finding again = {0};
-    trial->judge.capture = &capture;
-    bool judged = ka_trial_judge(trial, showcase, &again, NULL) == KA_OK && again.tally.wrong;
-    trial->judge.capture = NULL;
     for (int64_t i = 0; i < trial->task.tensors[tensor].count; i++)
         if (capture.cells[i] == KA_CELL_WRONG && ka_trial_is_unwritten(trial, showcase, tensor, i))
             capture.cells[i] = KA_CELL_UNWRITTEN;
 
     char sizes[512], words[256] = "";
     ka_grid grid = ka_capture_grid(&capture, &trial->task);
+    /* With special values, the wrong outputs lie wherever those values happen to. */
+    grid.values_only = showcase->values != ka_case_plainest(inquiry->problem).values &&
+                       !(showcase->values->traits & KA_PATTERN_EXACT);
     ka_case_describe(inquiry->problem, showcase, sizes, sizeof sizes);
-    if (judged && again.tally.wrong < again.tally.judged &&
-        again.tally.judged == grid.rows * grid.columns) {
+    if (tally->wrong < tally->judged && tally->judged == grid.rows * grid.columns) {
         ka_symptom_draw(&grid, &failure->map);
         ka_text_printf(&failure->map_title, "%s at %s", ka_buffer_name(inquiry->problem, tensor),
                        sizes);
     }
-    bool said = judged && in_words && ka_symptom_describe(&grid, words, sizeof words);
+    bool said = in_words && ka_symptom_describe(&grid, words, sizeof words);
     /* A count of columns means something only with the size that it was seen at. */
-    bool partial = again.tally.wrong < again.tally.judged && strpbrk(words, "0123456789") &&
-                   !strstr(words, "every output");
+    bool partial = tally->wrong < tally->judged && strpbrk(words, "0123456789") &&
+                   !strstr(words, "every output") && !grid.values_only;
     if (said)
         ka_diagnosis_add(failure, "%s%s%s%s", words, partial ? " (at " : "", partial ? sizes : "",
                          partial ? ")" : "");
@@ -141,8 +169,8 @@ static bool describe_grid(ka_inquiry *inquiry, const ka_case *showcase, bool in_
     return said;
 }
 
-bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, bool describe_cells,
-                         ka_failure *failure)
+bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, const ka_size_rule *rules,
+                         bool describe_cells, ka_failure *failure)
 {
     ka_trial *trial = inquiry->trial;
     const ka_op *op = inquiry->problem->op;
@@ -154,12 +182,15 @@ bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, bool desc
     bool said = known && suspect_other_operator(trial, failure);
     for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
         said = inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
+    said = said || (known && describe_cells && ka_suspect_misread(trial, rules, failure));
     said |= describe_grid(inquiry, showcase,
                           describe_cells && !said && inquiry->latest.fault != KA_FAULT_GARBAGE,
                           failure);
     for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
         said = !inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
-    return said || (known && describe_cells && suspect_precision(trial, failure));
+    return said ||
+           (known && describe_cells &&
+            (suspect_precision(trial, failure) || suspect_narrow_sums(inquiry, showcase, failure)));
 }
 
 static bool explain_case(ka_inquiry *inquiry, const ka_case *c, char *words, size_t size)

@@ -21,8 +21,9 @@ void ka_trial_open(ka_trial *trial, const ka_check_request *request)
     trial->runner = runner;
     trial->oracles = request->oracles ? request->oracles : KA_ORACLE_ALL;
     bool copied = runner->target->copies && !runner->target->follows_guards;
-    trial->stage = (ka_stage){problem, runner->arena, request->pool,
-                              .margins = runner->arena->file < 0 || copied || problem->carries_shapes};
+    trial->stage =
+        (ka_stage){problem, runner->arena, request->pool,
+                   .margins = runner->arena->file < 0 || copied || problem->carries_shapes};
     trial->judge = (ka_judge){problem,
                               {request->pool, ka_rows_for(ka_cpu_simd())},
                               problem->arithmetic,
@@ -160,7 +161,11 @@ ka_code ka_trial_call(ka_trial *trial, const ka_task *task, const ka_case *c, ka
         dims[trial->swapped[0]] = task->dims[trial->swapped[1]];
         dims[trial->swapped[1]] = task->dims[trial->swapped[0]];
     }
-    return ka_trial_invoke(trial, task, &trial->stage.call, timeout_s, finding, error);
+    ka_call call = trial->stage.call;
+    for (int i = 0; i < call.tensor_count; i++)
+        if (trial->feigned_pads[i])
+            call.buffers[i].strides[call.buffers[i].rank - 2] += trial->feigned_pads[i];
+    return ka_trial_invoke(trial, task, &call, timeout_s, finding, error);
 }
 
 ka_code ka_trial_judge(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)

@@ -35,6 +35,7 @@ struct ka_trial {
     int echo_count;
 
     int swapped[2]; /**< a diagnosis may hand the kernel these two dimensions the wrong way round */
+    int32_t feigned_pads[KA_MAX_TENSORS]; /**< or tell it of padding that a tensor does not have */
     int64_t calls, printed_bytes;
     char printed[KA_MESSAGE_SIZE];
     double call_s, kernel_s; /**< in the latest call, and in all */

@@ -22,7 +22,7 @@ typedef struct ka_score_row {
     const ka_control *control;
     const ka_mutant *mutant;                    /**< NULL in the control's own row */
     char fired[KA_COLUMN_COUNT][KA_FIRED_SIZE]; /**< the check that failed it; "" for a pass */
-    char test[KA_TEST_SIZE];                           /**< the conventional test's sizes and tolerance */
+    char test[KA_TEST_SIZE];                    /**< the conventional test's sizes and tolerance */
 } ka_score_row;
 
 /** Counts of mutants, by site and then in all. */

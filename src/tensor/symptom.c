@@ -138,6 +138,15 @@ static void describe_scattered(const ka_census *census, const ka_symptom *value,
             count, odd == 1 ? "is" : "are", census->nans ? "NaN" : "infinite");
 }
 
+static void describe_values(const ka_census *census, ka_symptom *symptom)
+{
+    ka_symptom value = {0};
+    if (ka_values_alike(census, false, &value) && strcmp(value.name, "constant") != 0)
+        say(symptom, value.name, "the wrong outputs are %s", value.clause);
+    else if (census->nans || census->infinities)
+        say(symptom, "non-finite", "some outputs are %s", census->nans ? "NaN" : "infinite");
+}
+
 static void describe_wrong(const ka_census *census, ka_symptom *symptom)
 {
     ka_symptom value = {0}, lines = {0};
@@ -176,6 +185,8 @@ void ka_symptom_find(const ka_cell_source *source, ka_symptom *symptom)
         ka_place_find(&census, &place);
         if (place.name)
             describe_place(&place, &(ka_symptom){0}, symptom);
+    } else if (census.count && source->values_only) {
+        describe_values(&census, symptom);
     } else if (census.count) {
         describe_wrong(&census, symptom);
     }
@@ -195,6 +206,8 @@ bool ka_symptom_describe(const ka_grid *grid, char *buffer, size_t size)
     ka_cell_source source = {.rows = grid->rows,
                              .columns = grid->columns,
                              .end = grid->rows * grid->columns,
+                             .is_vector = grid->is_vector,
+                             .values_only = grid->values_only,
                              .read = read_grid,
                              .context = grid};
     ka_symptom symptom;

@@ -10,8 +10,9 @@ typedef enum ka_cell { KA_CELL_RIGHT, KA_CELL_WRONG, KA_CELL_UNWRITTEN } ka_cell
 typedef struct ka_grid {
     int64_t rows, columns;
     const double *got, *expected;
-    const double *bound;  /**< how far each element may be from `expected` */
-    const uint8_t *cells; /**< a ka_cell for each */
+    const double *bound;         /**< how far each element may be from `expected` */
+    const uint8_t *cells;        /**< a ka_cell for each */
+    bool is_vector, values_only; /**< as in ka_cell_source */
 } ka_grid;
 
 /** Writes one clause without a full stop, such as "every output is 2.000 times the reference".
@@ -35,6 +36,7 @@ typedef struct ka_cell_source {
     int64_t begin, end; /**< every cell outside this row-major range is right */
     bool is_vector;     /**< speak of elements, not columns */
     bool places_only;   /**< only the states mean anything, not the values */
+    bool values_only;   /**< where the wrong cells are means nothing */
     void (*read)(const void *context, int64_t start, int count, ka_cell_run *run);
     const void *context;
 } ka_cell_source;

@@ -134,8 +134,8 @@ static bool conclude_fit(const fit *state, bool sampled, ka_symptom *symptom)
     if (state->wrong_cells < 3 || fit_evidence(state) < ENOUGH_BITS || !isfinite(value))
         return false;
     if (state->model == OFFSET)
-        return conclude(symptom, "offset", sampled, "the reference %s %.4g",
-                        value < 0 ? "minus" : "plus", fabs(value));
+        return conclude(symptom, "offset", sampled, "the reference %s %.*g",
+                        value < 0 ? "minus" : "plus", fabs(value) >= 9999.5 ? 6 : 4, fabs(value));
     if (state->low <= -1 && state->high >= -1 && fabs(value + 1) < 0.005)
         return conclude(symptom, "negated", sampled, "the reference negated");
     /* Enough digits to show how a factor near 1 differs from it. */

@@ -1,0 +1,97 @@
+/* A wrong output is often the right one for inputs that were read wrongly. Each suspicion changes
+ * the judge's copy of an input as the kernel may have seen it, and judges the same output again. */
+#include "check/inquiry.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Along one axis of an input, positions from `begin` to `end` are read as zero or as position 0. */
+typedef struct misread {
+    int tensor, axis;
+    int64_t begin, end;
+    bool as_first;
+} misread;
+
+static bool explains(ka_trial *trial, misread m)
+{
+    const ka_tensor *input = &trial->task.tensors[m.tensor];
+    char *data = m.begin < m.end ? malloc(ka_tensor_bytes(input)) : NULL;
+    if (!data)
+        return false;
+    memcpy(data, input->data, ka_tensor_bytes(input));
+    size_t step = (size_t)ka_dtypes[input->dtype].size;
+    for (int axis = m.axis + 1; axis < input->rank; axis++)
+        step *= (size_t)input->shape[axis];
+    size_t block = step * (size_t)input->shape[m.axis];
+    for (char *first = data; first < data + ka_tensor_bytes(input); first += block) {
+        for (int64_t i = m.begin; i < m.end; i++) {
+            if (m.as_first)
+                memcpy(first + i * step, first, step);
+            else
+                memset(first + i * step, 0, step);
+        }
+    }
+    ka_task variant = trial->task;
+    variant.tensors[m.tensor].data = data;
+    bool passes = ka_suspect_fits(trial, variant, 1);
+    free(data);
+    return passes;
+}
+
+/* -1 if the axis is not simply a dimension, as when an attribute has transposed the tensor. */
+static int dim_of(const ka_task *task, int tensor, int axis)
+{
+    int dim = ka_expr_name(&task->signature->tensors[tensor].axes[axis]);
+    return dim >= 0 && task->dims[dim] == task->tensors[tensor].shape[axis] ? dim : -1;
+}
+
+static bool suspect_broadcast(ka_trial *trial, int tensor, int axis, ka_failure *failure)
+{
+    const ka_task *task = &trial->task;
+    const char *name = task->signature->tensors[tensor].name;
+    int dim = dim_of(task, tensor, axis);
+    if (dim < 0 || !explains(trial, (misread){tensor, axis, 1, task->dims[dim], true}))
+        return false;
+    if (task->tensors[tensor].rank == 1)
+        ka_diagnosis_add(failure, "only %s[0] is read, as if %s were a scalar", name, name);
+    else
+        ka_diagnosis_add(failure, "%s is always read at the first index of %s", name,
+                         task->signature->dims[dim]);
+    return true;
+}
+
+static bool suspect_lost_terms(ka_trial *trial, int axis, const ka_size_rule *rules,
+                               ka_failure *failure)
+{
+    const ka_problem *problem = trial->problem;
+    int dim = dim_of(&trial->task, 0, axis);
+    if (dim < 0 || ka_output_axis(problem, problem->signature.input_count, dim) >= 0)
+        return false;
+    const char *name = problem->signature.dims[dim];
+    int64_t size = trial->task.dims[dim], modulus = rules[dim].modulus;
+    if (modulus && explains(trial, (misread){0, axis, size - size % modulus, size}))
+        ka_diagnosis_add(failure, "the last %s mod %" PRId64 " terms are left out of the sum", name,
+                         modulus);
+    else if (!modulus && size > 2 && explains(trial, (misread){0, axis, size - 1, size}))
+        ka_diagnosis_add(failure, "the last term along %s is left out of the sum", name);
+    else if (size > 2 && explains(trial, (misread){0, axis, 0, 1}))
+        ka_diagnosis_add(failure, "the first term along %s is left out of the sum", name);
+    else if (size > 2 && !rules[dim].modulus && explains(trial, (misread){0, axis, 0, size - 1}))
+        ka_diagnosis_add(failure, "only the last term along %s counts, as with = for +=", name);
+    else
+        return false;
+    return true;
+}
+
+bool ka_suspect_misread(ka_trial *trial, const ka_size_rule *rules, ka_failure *failure)
+{
+    const ka_task *task = &trial->task;
+    for (int axis = 0; task->op->traits & KA_OP_SUMS && axis < task->tensors[0].rank; axis++)
+        if (suspect_lost_terms(trial, axis, rules, failure))
+            return true;
+    for (int i = 0; i < task->signature->input_count; i++)
+        for (int axis = 0; task->tensors[i].present && axis < task->tensors[i].rank; axis++)
+            if (suspect_broadcast(trial, i, axis, failure))
+                return true;
+    return false;
+}

@@ -1,0 +1,108 @@
+/* Which values bring on a failure that ordinary values do not. */
+#include "check/inquiry.h"
+
+#include "cases/values.h"
+
+#include <math.h>
+
+enum { SEEDS = 4, MOST_NAMED = 3, SURVEY_LENGTH = 4099, ENOUGH_WRONG = 16 };
+
+/* Ordinary values lie between these magnitudes, so a limit between them would explain nothing. */
+static const double ordinary_least = 0.05, ordinary_most = 2;
+
+/* The inputs at which an elementwise kernel was wrong. */
+typedef struct extent {
+    int64_t count, negative;
+    double least, most; /* magnitudes */
+} extent;
+
+static void survey(ka_inquiry *inquiry, const ka_case *c, extent *wrong)
+{
+    const ka_task *task = &inquiry->trial->task;
+    ka_capture capture;
+    if (!ka_inquiry_fails(inquiry, c) || !ka_inquiry_capture(inquiry, &capture))
+        return;
+    for (int64_t i = 0; i < task->tensors[capture.tensor].count; i++) {
+        if (capture.cells[i] == KA_CELL_RIGHT)
+            continue;
+        double x = ka_tensor_get(&task->tensors[0], i);
+        wrong->count++;
+        wrong->negative += x < 0;
+        wrong->least = fmin(wrong->least, fabs(x));
+        wrong->most = fmax(wrong->most, fabs(x));
+    }
+    ka_capture_free(&capture);
+}
+
+static bool state_limit(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    const ka_pattern *patterns[] = {failure->c.values, ka_pattern_find(problem, "wide"),
+                                    ka_pattern_find(problem, "large"),
+                                    ka_pattern_find(problem, "every_value")};
+    extent wrong = {.least = INFINITY};
+    survey(inquiry, &failure->c, &wrong);
+    ka_case c = failure->c;
+    c.dims[0] = ka_sizes_snap(&problem->dims[0].sizes, SURVEY_LENGTH);
+    for (int i = 0; i < SEEDS * KA_COUNT(patterns) && ka_inquiry_is_open(inquiry); i++, c.seed++) {
+        c.values = patterns[i / SEEDS];
+        if (c.values)
+            survey(inquiry, &c, &wrong);
+    }
+    const char *name = problem->signature.tensors[0].name;
+    if (wrong.count < ENOUGH_WRONG || !ka_inquiry_is_open(inquiry))
+        return false;
+    if (wrong.most < ordinary_least)
+        ka_diagnosis_add(failure, "wrong only where |%s| is below about %.3g", name, wrong.most);
+    else if (wrong.least < ordinary_most)
+        return false;
+    else if (wrong.negative == wrong.count)
+        ka_diagnosis_add(failure, "wrong only where %s is below about %.3g", name, -wrong.least);
+    else if (wrong.negative)
+        ka_diagnosis_add(failure, "wrong only where |%s| is above about %.3g", name, wrong.least);
+    else
+        ka_diagnosis_add(failure, "wrong only where %s is above about %.3g", name, wrong.least);
+    return true;
+}
+
+static bool fails_on(ka_inquiry *inquiry, ka_case c, const ka_pattern *values)
+{
+    c.values = values;
+    c.origin = 0;
+    for (int i = 0; i < SEEDS && ka_inquiry_is_open(inquiry); i++, c.seed++)
+        if (ka_inquiry_fails(inquiry, &c))
+            return true;
+    return false;
+}
+
+/* Patterns that only some operators get are listed last and say the most, so they are named first.
+ * What a pattern hunts is a fair guess at the bug only if no other pattern shows it. */
+static void state_patterns(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_pattern *patterns[KA_MAX_PATTERNS], *named[MOST_NAMED] = {failure->c.values};
+    int count = 1;
+    for (int i = ka_patterns_for(inquiry->problem, patterns) - 1; i > 0 && count < MOST_NAMED; i--)
+        if (patterns[i] != named[0] && !(patterns[i]->traits & KA_PATTERN_SOFT) &&
+            strcmp(patterns[i]->name, "mixed") != 0 && fails_on(inquiry, failure->c, patterns[i]))
+            named[count++] = patterns[i];
+    char others[256] = "";
+    for (int i = 1; i < count; i++)
+        ka_append(others, sizeof others, "%s%s", i == 1 ? ", nor do " : ", or ", named[i]->looks);
+    if (count == 1 && ka_inquiry_is_open(inquiry))
+        ka_format(others, sizeof others, " (a test for %s)", named[0]->hunts);
+    ka_diagnosis_add(failure, "ordinary values pass at this size, but %s do not%s", named[0]->looks,
+                     others);
+}
+
+void ka_diagnose_values(ka_inquiry *inquiry, ka_failure *failure)
+{
+    const ka_problem *problem = inquiry->problem;
+    if (failure->c.values == ka_case_plainest(problem).values || failure->c.law)
+        return;
+    bool wrong_output = ka_faults[failure->fault].in_output;
+    if (!wrong_output || inquiry->history_count)
+        ka_diagnosis_add(failure, "ordinary values pass at this size, but %s do not",
+                         failure->c.values->looks);
+    else if (!(problem->op->traits & KA_OP_ELEMENTWISE && state_limit(inquiry, failure)))
+        state_patterns(inquiry, failure);
+}
