@@ -64,7 +64,7 @@ typedef struct ka_point {
     /** "faster_but_larger", "smaller_but_slower", or NULL. */
     const char *trade_off;
 
-    int rounds, samples_per_round, calls_per_sample;
+    int rounds, round_samples[KA_MOST_ROUNDS], calls_per_sample;
     int warmup_calls;     /**< the fewest that any worker made before it was timed */
     bool workers_renewed; /**< in each round; the buffers always are */
     bool isolated;        /**< no side ran in the judge's process */
@@ -93,7 +93,7 @@ typedef struct ka_bench_result {
     double noise, required_speedup; /**< the latter is 0 if there is none */
     uint64_t entropy;               /**< the root of the timed inputs and of their order */
     /** By party; borrowed, and NULL where there is none. */
-    const char *lines[2], *toolchains[2];
+    const char *lines[2], *backward_lines[2], *toolchains[2];
     ka_strings warnings;
 } ka_bench_result;
 

@@ -94,3 +94,14 @@ bool ka_times_are_stable(const double *times, int count, int patience)
     }
     return count > patience && lately >= 0.95 * before;
 }
+
+int ka_times_settle_after(const double *times, int count, double *best)
+{
+    *best = INFINITY;
+    for (int i = 0; i < count; i++)
+        *best = fmin(*best, times[i]);
+    int slow = 0;
+    while (slow < count - 1 && times[slow] > 1.5 * *best)
+        slow++;
+    return slow;
+}

@@ -42,5 +42,7 @@ bool ka_speed_is_settled(ka_estimate speedup, double noise, double required);
 
 /** True once the last `patience` of these successive times are no real gain on those before. */
 bool ka_times_are_stable(const double *times, int count, int patience);
+/** How many of them it took to come near the best, which `*best` is set to. */
+int ka_times_settle_after(const double *times, int count, double *best);
 
 #endif

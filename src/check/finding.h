@@ -30,6 +30,7 @@ typedef enum ka_fault {
     KA_FAULT_FLOOD,
     KA_FAULT_EXCEPTION,
     KA_FAULT_LAW,
+    KA_FAULT_CLOCK, /**< only a bench looks for this */
     KA_FAULT_COUNT
 } ka_fault;
 

@@ -155,29 +155,36 @@ static ka_code read_cases(ka_job *job, const ka_settings *settings, ka_error *er
     return code;
 }
 
-/* The user's own command, less what chose the cases. */
-static void write_command(ka_job *job, const ka_settings *settings, const ka_strings *files)
+void ka_command_write(ka_text *command, const char *program_name, const char *verb,
+                      const ka_strings *files, const ka_settings *settings,
+                      const ka_option_group *const *groups, const char *const *omitted)
 {
-    static const char *const choosers[] = {"effort", "budget", "seed",    "save",
-                                           "case",   "load",   "backward"};
-    ka_text *command = &job->command;
-    ka_text_add_shell_word(command, job->program_name ? job->program_name : "kassay");
-    ka_text_add(command, " check");
+    ka_text_add_shell_word(command, program_name ? program_name : "kassay");
+    ka_text_printf(command, " %s", verb);
     for (int i = 0; i < files->count; i++) {
         ka_text_add(command, files->items[i][0] == '-' ? " ./" : " ");
         ka_text_add_shell_word(command, files->items[i]);
     }
     for (int i = 0; i < settings->count; i++) {
         const ka_setting *item = &settings->items[i];
-        bool kept = ka_option_find(ka_check_option_groups, item->option->name) != NULL;
-        for (int j = 0; j < KA_COUNT(choosers); j++)
-            kept &= strcmp(item->option->name, choosers[j]) != 0;
+        bool kept = ka_option_find(groups, item->option->name) != NULL;
+        for (const char *const *name = omitted; *name; name++)
+            kept &= strcmp(item->option->name, *name) != 0;
         if (!kept || (!item->option->value && !ka_settings_flag(settings, item->option->name)))
             continue;
         ka_text_printf(command, " --%s%s", item->option->name, item->option->value ? " " : "");
         if (item->option->value)
             ka_text_add_shell_word(command, item->value);
     }
+}
+
+/* The user's own command, less what chose the cases. */
+static void write_command(ka_job *job, const ka_settings *settings, const ka_strings *files)
+{
+    static const char *const choosers[] = {"effort", "budget", "seed",     "save",
+                                           "case",   "load",   "backward", NULL};
+    ka_command_write(&job->command, job->program_name, "check", files, settings,
+                     ka_check_option_groups, choosers);
 }
 
 /* `given` is what the user typed, which the replay repeats. */

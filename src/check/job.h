@@ -55,4 +55,10 @@ ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *
 ka_code ka_job_bring_in(ka_job *job, ka_error *error);
 void ka_job_close(ka_job *job);
 
+/** Adds a command line with the settings that `groups` know, but for the `omitted` names, which end
+ * at NULL. */
+void ka_command_write(ka_text *command, const char *program_name, const char *verb,
+                      const ka_strings *files, const ka_settings *settings,
+                      const ka_option_group *const *groups, const char *const *omitted);
+
 #endif

@@ -5,6 +5,7 @@
     /* checking */                                                                                 \
     ROW(describe)                                                                                  \
     ROW(check)                                                                                     \
+    ROW(bench)                                                                                     \
     ROW(worker)                                                                                    \
     ROW(score)                                                                                     \
     ROW(ops)                                                                                       \

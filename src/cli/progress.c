@@ -15,7 +15,9 @@ void ka_progress_show(ka_progress *progress, const char *what, int done, int tot
     progress->next_s = now + interval_s;
     if (!isatty(STDERR_FILENO))
         return;
-    fprintf(stderr, "\r\033[K%s %d of %d", what, done, total);
+    fprintf(stderr, "\r\033[K%s", what);
+    if (total)
+        fprintf(stderr, " %d of %d", done, total);
     progress->shown = true;
 }
 

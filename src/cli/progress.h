@@ -10,6 +10,7 @@ typedef struct ka_progress {
     bool shown;
 } ka_progress;
 
+/** A `total` of 0 shows no count. */
 void ka_progress_show(ka_progress *progress, const char *what, int done, int total);
 void ka_progress_clear(ka_progress *progress);
 

@@ -8,7 +8,7 @@
 /** format_version, verdict, op, dtype, noise, required_speedup, failures (as a check's), warnings,
  * checked {candidate, baseline: cases}, context, and points, each with
  *
- *     mode, dims, attrs, speed, speedup, interval [low, high], confidence, meets_requirement,
+ *     mode, dims, attributes, speed, speedup, interval [low, high], confidence, meets_requirement,
  *     control {speed, speedup, interval}, trade_off, flops, bytes, rounds, samples,
  *     calls_per_sample, ring_bytes, workers_renewed, elapsed_s, context, candidate and baseline:
  *
@@ -21,6 +21,9 @@
  * interval are null there. Whatever was not measured is null. */
 json_t *ka_bench_json(const ka_bench_result *result);
 void ka_bench_text(ka_text *text, const ka_bench_result *result, bool colour);
+/** One side's conditions, under the names that a record gives them. */
+json_t *ka_bench_context(const ka_bench_result *result, const ka_point *point, int side);
+const char *ka_bench_hardware(const ka_bench_result *result, const ka_timing *timing);
 
 /** The last point, for `kassay compare`. It needs the evidence that --record keeps. */
 void ka_bench_record(ka_text *text, const ka_bench_result *result);

@@ -16,18 +16,29 @@ static json_t *text_or_null(const ka_text *text)
     return ka_json_string(text->length ? text->data : NULL);
 }
 
-static json_t *failure_json(const ka_problem *problem, const ka_failure *failure)
+json_t *ka_dims_json(const ka_task *shape)
 {
-    json_t *dims = json_object(), *attrs = json_object();
-    for (int i = 0; i < problem->signature.dim_count; i++)
-        json_object_set_new(dims, problem->signature.dims[i], json_integer(failure->shape.dims[i]));
-    for (int i = 0; i < problem->attr_count; i++) {
-        const ka_attr *attr = &problem->op->attrs[i];
-        double value = failure->shape.attrs[i];
+    json_t *dims = json_object();
+    for (int i = 0; i < shape->signature->dim_count; i++)
+        json_object_set_new(dims, shape->signature->dims[i], json_integer(shape->dims[i]));
+    return dims;
+}
+
+json_t *ka_attributes_json(const ka_task *shape)
+{
+    json_t *attrs = json_object();
+    for (int i = 0; i < ka_op_attr_count(shape->op); i++) {
+        const ka_attr *attr = &shape->op->attrs[i];
         json_object_set_new(attrs, attr->name,
-                            attr->kind == KA_ATTR_REAL ? ka_json_number(value)
-                                                       : json_integer((json_int_t)value));
+                            attr->kind == KA_ATTR_REAL ? ka_json_number(shape->attrs[i])
+                                                       : json_integer((json_int_t)shape->attrs[i]));
     }
+    return attrs;
+}
+
+static json_t *failure_json(const ka_failure *failure)
+{
+    json_t *dims = ka_dims_json(&failure->shape), *attrs = ka_attributes_json(&failure->shape);
     return json_pack(
         "{s:s, s:s, s:s?, s:o, s:o, s:s, s:o, s:o, s:i, s:o, s:o, s:o, s:o, s:o}", "check",
         ka_faults[failure->fault].name, "oracle", oracle_name(ka_faults[failure->fault].oracle),
@@ -64,7 +75,7 @@ json_t *ka_check_json(const ka_check_result *result)
     const ka_problem *problem = result->problem;
     json_t *failures = json_array();
     for (int i = 0; i < result->failure_count; i++)
-        json_array_append_new(failures, failure_json(problem, &result->failures[i]));
+        json_array_append_new(failures, failure_json(&result->failures[i]));
     json_t *json = ka_json_result(result->failure_count ? "fail" : "pass");
     json_t *rest = json_pack(
         "{s:s, s:s?, s:o, s:s, s:I, s:s, s:I, s:I, s:o, s:o, s:s?, s:o, s:o, s:o, s:o, s:o, s:o}",

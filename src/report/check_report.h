@@ -4,10 +4,18 @@
 
 #include "check/check.h"
 #include "report/json.h"
+#include "report/style.h"
 
 void ka_check_text(const ka_check_result *result, bool colour, ka_text *text);
 json_t *ka_check_json(const ka_check_result *result);
 /** For a check that ended in an error; it has `status` if the reference was at fault. */
 json_t *ka_check_error_json(const ka_check_result *result, const ka_error *error);
+
+/* For other reports too. */
+json_t *ka_dims_json(const ka_task *shape);
+json_t *ka_attributes_json(const ka_task *shape);
+/** An indented label and its value. Prose is wrapped; a command never is. */
+void ka_text_add_field(ka_text *text, bool colour, ka_tone tone, const char *label,
+                       const char *value, bool wrap);
 
 #endif

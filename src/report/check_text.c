@@ -11,8 +11,8 @@ static void add_label(ka_text *text, bool colour, ka_tone tone, const char *labe
     ka_text_printf(text, "%*s", LABEL_WIDTH - (int)strlen(label), "");
 }
 
-/* Lines after the first are indented to match. Prose is also wrapped; a command never is. */
-static void add_field(ka_text *text, bool colour, ka_tone tone, const char *label,
+/* Lines after the first are indented to match. */
+void ka_text_add_field(ka_text *text, bool colour, ka_tone tone, const char *label,
                       const char *value, bool wrap)
 {
     add_label(text, colour, tone, label);
@@ -35,7 +35,7 @@ static void add_field(ka_text *text, bool colour, ka_tone tone, const char *labe
 static void add_prose(ka_text *text, bool colour, const char *label, ka_text *value)
 {
     if (value->length)
-        add_field(text, colour, KA_DIM, label, value->data, true);
+        ka_text_add_field(text, colour, KA_DIM, label, value->data, true);
     text->failed |= value->failed;
     ka_text_free(value);
 }
@@ -96,7 +96,7 @@ static void add_failure(const ka_problem *problem, const ka_failure *failure, bo
     ka_text line = {0};
     ka_case_describe(problem, &failure->c, sizes, sizeof sizes);
     ka_text_add(text, "\n");
-    add_field(text, colour, KA_RED, ka_faults[failure->fault].name,
+    ka_text_add_field(text, colour, KA_RED, ka_faults[failure->fault].name,
               ka_text_string(&failure->diagnosis), true);
     ka_text_printf(&line, "%s%s%s", sizes, sizes[0] ? ", " : "", failure->c.values->looks);
     if (!strstr(ka_text_string(&failure->diagnosis), failure->finding.message))
@@ -108,9 +108,9 @@ static void add_failure(const ka_problem *problem, const ka_failure *failure, bo
         add_prose(text, colour, "map", &line);
     }
     if (failure->saved.length)
-        add_field(text, colour, KA_DIM, "saved in", failure->saved.data, false);
+        ka_text_add_field(text, colour, KA_DIM, "saved in", failure->saved.data, false);
     if (failure->replay.length)
-        add_field(text, colour, KA_DIM, "replay", failure->replay.data, false);
+        ka_text_add_field(text, colour, KA_DIM, "replay", failure->replay.data, false);
 }
 
 void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
@@ -131,8 +131,8 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
         add_failure(problem, &result->failures[i], colour, text);
     /* Next to a failure, what was left out and most warnings are only its echo. */
     for (int i = 0; !result->failure_count && i < result->not_covered.count; i++)
-        add_field(text, colour, KA_DIM, i ? "" : "not covered", result->not_covered.items[i], true);
+        ka_text_add_field(text, colour, KA_DIM, i ? "" : "not covered", result->not_covered.items[i], true);
     for (int i = 0; i < result->warnings.count; i++)
         if (!result->failure_count || strncmp(result->warnings.items[i], "on ", 3) != 0)
-            add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);
+            ka_text_add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);
 }

@@ -33,13 +33,15 @@ static void describe(session *s, const ka_call *call, int64_t variant)
 static bool gather_pointers(session *s)
 {
     const ka_driver *driver = s->driver;
+    /* Reading a long list of calls again would push the timed data out of the cache. */
+    int known = driver->timed && driver->count <= s->room ? s->room : 0;
     if (driver->count > s->room) {
         free(s->pointers);
         s->pointers = malloc((size_t)driver->count * KA_MAX_BUFFERS * sizeof *s->pointers);
         s->room = s->pointers ? driver->count : 0;
         s->exhausted = !s->pointers;
     }
-    for (int call = 0; !s->exhausted && call < driver->count; call++)
+    for (int call = known; !s->exhausted && call < driver->count; call++)
         for (int i = 0; i < KA_MAX_BUFFERS; i++)
             s->pointers[call * KA_MAX_BUFFERS + i] = driver->calls[call].buffers[i].data;
     s->frame.pointers = s->pointers;

@@ -4,12 +4,18 @@
 #define KA_TARGET_PROTOCOL_H
 
 #include "target/arena.h"
-#include "target/invoke.h"
+#include "target/stopwatch.h"
 
 /** Where a new worker finds the socket and the arena's file. */
 enum { KA_WORKER_SOCKET = 3, KA_WORKER_ARENA = 4 };
 
-typedef enum ka_request_kind { KA_REQUEST_CALL, KA_REQUEST_WORKSPACE } ka_request_kind;
+typedef enum ka_request_kind {
+    KA_REQUEST_CALL,
+    KA_REQUEST_WORKSPACE,
+    /* A timing session. Each is answered with KA_REPLY_READY, until the session is DONE. */
+    KA_REQUEST_SESSION,
+    KA_REQUEST_BATCH /**< one of no calls ends the session */
+} ka_request_kind;
 
 typedef struct ka_request {
     ka_request_kind kind;
@@ -18,15 +24,25 @@ typedef struct ka_request {
      * turns them into its own. */
     uintptr_t starts[KA_MAX_BUFFERS];
     ka_call call;
+    ka_batching batching; /**< of a session */
+    int count;            /**< of a batch */
 } ka_request;
 
-typedef enum ka_reply_kind { KA_REPLY_DONE = 1, KA_REPLY_SET_UP } ka_reply_kind;
+typedef enum ka_reply_kind {
+    KA_REPLY_DONE = 1,
+    KA_REPLY_SET_UP,
+    KA_REPLY_READY,
+    KA_REPLY_MEETING /**< a staged kernel is at one end of its lap, and waits for any request */
+} ka_reply_kind;
 
 typedef struct ka_reply {
     ka_reply_kind kind;
     bool has_setup;             /**< in the greeting */
     char note[sizeof((ka_error){0}).message]; /**< likewise: the kernel's, or why there is none */
     ka_outcome outcome;
+    bool runs_forward; /**< in the greeting */
+    ka_lap lap;        /**< of the batch just run */
+    ka_facts facts;
 } ka_reply;
 
 #endif

@@ -1,6 +1,9 @@
 #include "target/runner.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LOAD_TIMEOUT_S = 120, SETUP_TIMEOUT_FACTOR = 10 };
@@ -33,8 +36,11 @@ static ka_code spawn_worker(ka_runner *runner, ka_error *error)
 ka_code ka_runner_start(ka_runner *runner, ka_error *error)
 {
     const ka_kernel *kernel = runner->target->kernel;
-    if (kernel)
+    if (kernel) {
+        runner->has_setup = kernel->has_setup;
+        runner->runs_forward = kernel->runs_forward;
         memcpy(runner->note, kernel->note, sizeof runner->note);
+    }
     if (kernel || runner->child.pid)
         return KA_OK;
 
@@ -45,6 +51,7 @@ ka_code ka_runner_start(ka_runner *runner, ka_error *error)
     const ka_outcome *outcome = &reply.outcome;
     if (outcome->ending == KA_RETURNED) {
         runner->has_setup = reply.has_setup;
+        runner->runs_forward = reply.runs_forward;
         runner->start_s = ka_now_s() - began;
         ka_format(runner->note, sizeof runner->note, "%s", reply.note);
         return KA_OK;
@@ -60,13 +67,19 @@ ka_code ka_runner_start(ka_runner *runner, ka_error *error)
                    outcome->message[0] ? "\n" : "", outcome->message);
 }
 
-static void ask_worker(ka_runner *runner, ka_request_kind kind, const ka_call *call,
-                       double timeout_s, ka_outcome *outcome)
+ka_request ka_runner_request(const ka_runner *runner, ka_request_kind kind, const ka_call *call)
 {
     ka_request request = {.kind = kind, .call = *call};
     memcpy(request.slots, runner->arena->slots, sizeof request.slots);
     for (int i = 0; i < KA_MAX_BUFFERS; i++)
         request.starts[i] = (uintptr_t)runner->arena->mapping.starts[i];
+    return request;
+}
+
+static void ask_worker(ka_runner *runner, ka_request_kind kind, const ka_call *call,
+                       double timeout_s, ka_outcome *outcome)
+{
+    ka_request request = ka_runner_request(runner, kind, call);
     ka_child_send(&runner->child, &request);
 
     ka_reply reply;
@@ -96,6 +109,33 @@ ka_code ka_runner_ask(ka_runner *runner, ka_request_kind kind, const ka_call *ca
     if (outcome->ending == KA_ABORTED)
         return ka_fail(error, KA_CANCELLED, "%s", outcome->message);
     return KA_OK;
+}
+
+static void signal_worker(pid_t pid, int signal)
+{
+    /* A kernel that has left its process group is still stopped itself. */
+    if (getpgid(pid) != pid)
+        kill(pid, signal);
+    kill(-pid, signal);
+}
+
+double ka_runner_freeze(const ka_runner *runner)
+{
+    pid_t pid = runner->child.pid;
+    if (pid)
+        signal_worker(pid, SIGSTOP);
+    double frozen_s = ka_now_s();
+    siginfo_t about;
+    while (pid && waitid(P_PID, (id_t)pid, &about, WSTOPPED | WEXITED | WNOWAIT) != 0 &&
+           errno == EINTR)
+        continue;
+    return frozen_s;
+}
+
+void ka_runner_thaw(const ka_runner *runner)
+{
+    if (runner->child.pid)
+        signal_worker(runner->child.pid, SIGCONT);
 }
 
 void ka_runner_stop(ka_runner *runner)

@@ -12,7 +12,7 @@ typedef struct ka_runner {
     const char *program; /**< the kassay program, for a worker; NULL if this process is it */
 
     ka_child child;
-    bool has_setup;
+    bool has_setup, runs_forward; /**< as in ka_kernel, once started */
     double start_s; /**< how long the last worker took to be ready */
     char note[KA_MESSAGE_SIZE];
 } ka_runner;
@@ -24,10 +24,16 @@ static inline bool ka_runner_is_isolated(const ka_runner *runner)
 
 /** Starts a worker if none is running. A kernel that cannot be loaded is an error. */
 ka_code ka_runner_start(ka_runner *runner, ka_error *error);
-/** Sends a request about the arena as it is now. However the kernel ends is an outcome, not an
+/** A request about the arena as it is now. */
+ka_request ka_runner_request(const ka_runner *runner, ka_request_kind kind, const ka_call *call);
+/** Sends such a request. However the kernel ends is an outcome, not an
  * error, except for KA_ABORTED. The timeout applies only to a worker. */
 ka_code ka_runner_ask(ka_runner *runner, ka_request_kind kind, const ka_call *call,
                       double timeout_s, ka_outcome *outcome, ka_error *error);
+/** Halts the worker, if there is one, with all its threads and children. Returns when the signal
+ * went out: running threads stop within microseconds of that. */
+double ka_runner_freeze(const ka_runner *runner);
+void ka_runner_thaw(const ka_runner *runner);
 /** Ends the worker, so that the next call meets a kernel with no history. */
 void ka_runner_stop(ka_runner *runner);
 

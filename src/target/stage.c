@@ -255,6 +255,13 @@ ka_code ka_stage_set(ka_stage *stage, const ka_task *task, const ka_case *c,
     return KA_OK;
 }
 
+void ka_stage_fill(ka_stage *stage, const ka_task *task, ka_poison poison)
+{
+    for (int i = 0; i < stage->call.tensor_count; i++)
+        if (task->tensors[i].present && !is_alias(stage, i))
+            fill_buffer(stage, task, i, poison);
+}
+
 bool ka_stage_find_stray_write(const ka_stage *stage, ka_spot *spot)
 {
     for (int i = 0; i < KA_MAX_BUFFERS; i++)

@@ -28,6 +28,9 @@ void ka_stage_describe(ka_stage *stage, const ka_task *task, const ka_case *c);
 ka_code ka_stage_set(ka_stage *stage, const ka_task *task, const ka_case *c,
                      int64_t workspace_bytes, ka_error *error);
 
+/** The same filling, for a caller that has placed the buffers itself. The workspace is left. */
+void ka_stage_fill(ka_stage *stage, const ka_task *task, ka_poison poison);
+
 /** A byte in or near a buffer. */
 typedef struct ka_spot {
     int buffer;

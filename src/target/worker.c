@@ -1,7 +1,7 @@
 #include "target/worker.h"
 
 #include "base/text.h"
-#include "target/protocol.h"
+#include "target/worker_batches.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,10 +16,18 @@
 static int channel = -1, arena_file = -1;
 static ka_mapping mapping;
 
-static void send_reply(const ka_reply *reply)
+void ka_worker_send(const ka_reply *reply)
 {
     while (send(channel, reply, sizeof *reply, MSG_NOSIGNAL) < 0 && errno == EINTR)
         continue;
+}
+
+bool ka_worker_receive(ka_request *request)
+{
+    ssize_t received;
+    while ((received = recv(channel, request, sizeof *request, 0)) < 0 && errno == EINTR)
+        continue;
+    return received == (ssize_t)sizeof *request;
 }
 
 static void report_fault(int signal, siginfo_t *about, void *context)
@@ -30,7 +38,7 @@ static void report_fault(int signal, siginfo_t *about, void *context)
     outcome->fault_unaddressed =
         about->si_code == SI_KERNEL || (signal == SIGBUS && about->si_code == BUS_ADRALN);
     outcome->fault_wrote = ka_fault_wrote(context);
-    send_reply(&reply);
+    ka_worker_send(&reply);
     _exit(128 + signal);
 }
 
@@ -67,7 +75,7 @@ bool ka_worker_begin(void)
 
 static void announce_set_up(void)
 {
-    send_reply(&(ka_reply){KA_REPLY_SET_UP});
+    ka_worker_send(&(ka_reply){KA_REPLY_SET_UP});
 }
 
 static void serve_call(ka_kernel *kernel, ka_request *request, ka_outcome *outcome)
@@ -90,25 +98,25 @@ static void serve_call(ka_kernel *kernel, ka_request *request, ka_outcome *outco
         buffer->data = start + ((uintptr_t)buffer->data - request->starts[buffer->slot]);
         buffer->region = start + ((uintptr_t)buffer->region - request->starts[buffer->slot]);
     }
-    ka_invoke(kernel, &request->call, announce_set_up, outcome);
+    if (request->kind == KA_REQUEST_SESSION)
+        ka_worker_serve_batches(kernel, request, outcome);
+    else
+        ka_invoke(kernel, &request->call, announce_set_up, outcome);
 }
 
 void ka_worker_serve(ka_kernel *kernel, const char *failure)
 {
     ka_reply reply = {KA_REPLY_DONE, kernel && kernel->has_setup};
+    reply.runs_forward = kernel && kernel->runs_forward;
     reply.outcome.ending = kernel ? KA_RETURNED : KA_ABORTED;
     ka_format(reply.note, sizeof reply.note, "%s", kernel ? kernel->note : failure);
     for (ka_request request;;) {
         fflush(stdout);
-        send_reply(&reply);
-        ssize_t received = 0;
-        while (kernel && (received = recv(channel, &request, sizeof request, 0)) < 0 &&
-               errno == EINTR)
-            continue;
-        if (received != (ssize_t)sizeof request)
+        ka_worker_send(&reply);
+        if (!kernel || !ka_worker_receive(&request))
             return;
         reply = (ka_reply){KA_REPLY_DONE};
-        if (request.kind == KA_REQUEST_CALL)
+        if (request.kind != KA_REQUEST_WORKSPACE)
             serve_call(kernel, &request, &reply.outcome);
         else if (kernel->workspace_bytes)
             reply.outcome.workspace_bytes = kernel->workspace_bytes(kernel, &request.call);

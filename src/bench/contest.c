@@ -1,0 +1,271 @@
+#include "bench/contest.h"
+
+#include "bench/figures.h"
+#include "bench/ledger.h"
+#include "bench/meters.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_CALLS = 512, MOST_WARMUPS = 200, ROUNDS_IN_BUDGET = 32, COLD_RING_BYTES = 8 << 20 };
+
+/* A batch should last this long for the quickest party, and no longer for the slowest. */
+static const double least_batch_s = 200e-6, most_batch_s = 5e-3;
+/* A batch shorter than this would show how long its code has been out of the cache. */
+static const double primed_below_s = 500e-6;
+static const double pilot_s = 0.01, longest_round_s = 0.25;
+
+typedef struct match {
+    ka_contest *contest;
+    ka_point *point;
+    ka_crew crew;
+    ka_ledger ledger;
+    ka_round round;
+    double call_s[2]; /* by side, from the pilot */
+    int warmups[2];   /* batches that the pilot needed to reach its pace */
+    int64_t samples[2];
+} match;
+
+static ka_code observe(const match *m, ka_error *error)
+{
+    const ka_bench_job *job = m->contest->job;
+    char activity[256];
+    ka_format(activity, sizeof activity, "timing %s, round %d", m->point->label,
+              m->ledger.rounds + 1);
+    return !job->observe || job->observe(job->context, activity)
+               ? KA_OK
+               : ka_fail(error, KA_CANCELLED, "interrupted");
+}
+
+typedef struct warmup {
+    int least, patience;
+    double least_s, most_s; /* of the kernel's own time; the first batch does not count */
+    double times[MOST_WARMUPS];
+    int count;
+} warmup;
+
+static ka_code warm_up(match *m, int party, warmup *w, ka_error *error)
+{
+    for (double spent_s = 0; w->count < MOST_WARMUPS;) {
+        ka_sample sample;
+        KA_TRY(observe(m, error));
+        KA_TRY(ka_crew_run(&m->crew, party, false, &sample, error));
+        spent_s += w->count ? sample.judge_s : 0;
+        w->times[w->count++] = sample.worker_s;
+        bool stable = spent_s >= w->least_s && ka_times_are_stable(w->times, w->count, w->patience);
+        if (w->count >= w->least && (stable || spent_s + sample.judge_s > w->most_s))
+            break;
+    }
+    return KA_OK;
+}
+
+/* Learns a side's pace and memory, from single calls. Returns its cost of starting in `start_s`. */
+static ka_code try_side(match *m, int side, double *start_s, ka_error *error)
+{
+    int64_t marks[2];
+    warmup w = {2, 8, pilot_s, m->contest->max_time_s / 16};
+    ka_figures_mark(&m->crew, side, marks);
+    double began_s = ka_now_s();
+    KA_TRY(ka_crew_set_up(&m->crew, side, error));
+    *start_s = ka_now_s() - began_s;
+    KA_TRY(warm_up(m, side, &w, error));
+    ka_figures_weigh(&m->crew, side, marks, &m->point->timings[side]);
+
+    m->warmups[side] = ka_times_settle_after(w.times, w.count, &m->call_s[side]);
+    *start_s += w.times[0] - m->call_s[side];
+    for (int i = 0; i < m->crew.leg_count; i++)
+        *start_s += m->crew.legs[i].sessions[side].runner.start_s;
+    return KA_OK;
+}
+
+static int batch_size(const match *m)
+{
+    int last = m->point->sides - 1;
+    double count = fmin(ceil(least_batch_s / fmin(m->call_s[0], m->call_s[last])),
+                        most_batch_s / fmax(m->call_s[0], m->call_s[last]));
+    int64_t room = m->crew.cold ? COLD_RING_BYTES : m->contest->result->machine.core_cache_bytes / 2;
+    for (int i = 0; i < m->crew.leg_count; i++)
+        count = fmin(count, (double)room / (double)ka_ring_entry_bytes(&m->crew.legs[i].ring));
+    return (int)fmax(fmin(count, MOST_CALLS), 1);
+}
+
+static ka_code pilot(match *m, ka_error *error)
+{
+    ka_point *point = m->point;
+    double renewal_s = 0;
+    KA_TRY(ka_crew_start(&m->crew, 1, error));
+    for (int side = 0; side < point->sides; side++) {
+        double start_s = 0;
+        KA_TRY(try_side(m, side, &start_s, error));
+        renewal_s += start_s;
+    }
+    /* An interpreter may need seconds to start, and more to compile. */
+    point->isolated = m->crew.isolated;
+    point->workers_renewed = point->isolated && renewal_s <= fmax(m->contest->max_time_s / 2, 1);
+    point->calls_per_sample = batch_size(m);
+    ka_crew_dismiss(&m->crew, !point->workers_renewed);
+    return KA_OK;
+}
+
+static ka_code begin_round(match *m, const int *order, double round_s, ka_error *error)
+{
+    ka_point *point = m->point;
+    bool anew = point->workers_renewed || !m->ledger.rounds;
+    if (anew)
+        KA_TRY(ka_crew_start(&m->crew, point->calls_per_sample, error));
+    for (int i = 0; !anew && i < m->crew.leg_count; i++)
+        ka_ring_renew(&m->crew.legs[i].ring);
+
+    m->round = (ka_round){.parties = m->crew.parties, .alike = m->crew.alike};
+    for (int i = 0; i < m->crew.parties; i++) {
+        int party = order[i];
+        int slow_batches = (int)ka_ceil_div(m->warmups[ka_party_side(party)], point->calls_per_sample);
+        warmup w = {anew ? (int)ka_max(slow_batches, 1) : 1, 2, 0, round_s / 24};
+        if (anew)
+            KA_TRY(ka_crew_set_up(&m->crew, party, error));
+        KA_TRY(warm_up(m, party, &w, error));
+        int calls = w.count * point->calls_per_sample;
+        if (anew && (!point->warmup_calls || calls < point->warmup_calls))
+            point->warmup_calls = calls;
+        for (int leg = 0; leg < m->crew.leg_count; leg++) {
+            pid_t pid = m->crew.legs[leg].sessions[party].runner.child.pid;
+            m->round.threads[party] += pid ? ka_thread_count(pid) : 0;
+        }
+    }
+    return KA_OK;
+}
+
+static void shuffle(match *m, int *order)
+{
+    for (int i = 0; i < m->crew.parties; i++) {
+        int other = (int)ka_random_int(&m->contest->random, 0, i);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+}
+
+/* One batch of each party, all on the same new inputs. */
+static ka_code take_samples(match *m, const int *order, bool reversed, ka_error *error)
+{
+    int parties = m->crew.parties;
+    KA_TRY(observe(m, error));
+    ka_crew_draw(&m->crew);
+    for (int i = 0; i < parties; i++) {
+        int party = order[reversed ? parties - 1 - i : i];
+        ka_sample *sample = &m->round.samples[party][m->round.count];
+        double quickest_s = fmin(m->call_s[0], m->call_s[m->point->sides - 1]);
+        if (quickest_s * m->point->calls_per_sample < primed_below_s &&
+            m->call_s[ka_party_side(party)] < most_batch_s)
+            KA_TRY(ka_crew_run(&m->crew, party, false, sample, error));
+        KA_TRY(ka_crew_run(&m->crew, party, true, sample, error));
+    }
+    m->round.count++;
+    return ka_crew_judge(&m->crew, error);
+}
+
+static void keep_round(match *m)
+{
+    ka_point *point = m->point;
+    ka_reading reading;
+    ka_round_read(&m->round, &reading);
+    for (int side = 0; side < point->sides; side++) {
+        ka_timing *timing = &point->timings[side];
+        timing->round_s[point->rounds] = reading.median_s[side] / point->calls_per_sample;
+        timing->round_processor_s[point->rounds] =
+            reading.processor_s[side] / point->calls_per_sample;
+        for (int i = 0; i < m->round.count; i++)
+            if (!isnan(reading.seconds[side][i]))
+                timing->samples_s[m->samples[side]++] =
+                    reading.seconds[side][i] / point->calls_per_sample;
+    }
+    ka_ledger_add(&m->ledger, &reading);
+    point->round_samples[point->rounds++] = m->round.count;
+}
+
+static ka_code run_round(match *m, ka_error *error)
+{
+    double budget_s = m->contest->max_time_s;
+    double round_s = fmin(budget_s / ROUNDS_IN_BUDGET, longest_round_s);
+    int order[KA_PARTIES] = {0};
+    shuffle(m, order);
+    KA_TRY(begin_round(m, order, round_s, error));
+    /* Each random order is followed by its reverse, so that no party gains from its place; but
+     * calls that outlast the whole budget between them are made only once in a round. */
+    for (double began_s = ka_now_s(), spent_s = 0; m->round.count < KA_MOST_SAMPLES;) {
+        bool reversed = m->round.count % 2;
+        if (reversed ? spent_s > budget_s : spent_s > (m->round.count < 4 ? 3 : 0.7) * round_s)
+            break;
+        if (!reversed)
+            shuffle(m, order);
+        KA_TRY(take_samples(m, order, reversed, error));
+        spent_s = ka_now_s() - began_s;
+    }
+    keep_round(m);
+    return KA_OK;
+}
+
+static void summarise(match *m)
+{
+    ka_point *point = m->point;
+    for (int side = 0; side < point->sides; side++) {
+        ka_timing *timing = &point->timings[side];
+        double shares[KA_MOST_ROUNDS];
+        for (int i = 0; i < point->rounds; i++)
+            shares[i] = timing->round_processor_s[i] / timing->round_s[i];
+        timing->cores_used = ka_summarise(shares, point->rounds).median;
+        timing->seconds = ka_summarise(timing->samples_s, m->samples[side]);
+    }
+}
+
+static ka_code run_match(match *m, const ka_case cases[2], ka_error *error)
+{
+    ka_point *point = m->point;
+    const ka_bench_result *result = m->contest->result;
+    double began_s = ka_now_s(), longest_s = 0;
+    KA_TRY(ka_crew_open(&m->crew, point->mode, cases, error));
+    KA_TRY(pilot(m, error));
+    m->ledger = (ka_ledger){m->crew.parties, result->noise, result->required_speedup,
+                            .same_workers = point->isolated && !point->workers_renewed};
+    for (bool more = true; more;) {
+        double round_began_s = ka_now_s();
+        KA_TRY(run_round(m, error));
+        longest_s = fmax(longest_s, ka_now_s() - round_began_s);
+        point->elapsed_s = ka_now_s() - began_s;
+        bool has_time = point->elapsed_s + 1.5 * longest_s < m->contest->max_time_s;
+        more = point->rounds < KA_LEAST_ROUNDS ||
+               (has_time && point->rounds < KA_MOST_ROUNDS && !ka_ledger_is_settled(&m->ledger));
+        if (more && point->workers_renewed)
+            ka_crew_dismiss(&m->crew, false);
+    }
+    for (int side = 0; side < point->sides; side++)
+        KA_TRY(ka_figures_meter(&m->crew, side, &point->timings[side], error));
+    ka_crew_dismiss(&m->crew, false);
+    KA_TRY(ka_figures_witness(&m->crew, point, error));
+    summarise(m);
+    ka_ledger_conclude(&m->ledger, point, &m->contest->result->warnings);
+    ka_figures_derive(&m->crew, point);
+    return KA_OK;
+}
+
+ka_code ka_contest_run(ka_contest *contest, const ka_case cases[2], ka_point *point,
+                       ka_error *error)
+{
+    for (int side = 0; side < point->sides; side++) {
+        point->timings[side].samples_s = malloc(sizeof(double[KA_MOST_ROUNDS][KA_MOST_SAMPLES]));
+        if (!point->timings[side].samples_s)
+            return ka_fail_memory(error);
+    }
+    match *m = calloc(1, sizeof *m);
+    if (!m)
+        return ka_fail_memory(error);
+    m->contest = contest;
+    m->point = point;
+    m->crew = (ka_crew){contest->job, contest->parties, contest->result->threads,
+                        contest->result->cold, &contest->seed};
+    ka_code code = run_match(m, cases, error);
+    contest->foul = m->crew.foul;
+    ka_crew_close(&m->crew);
+    free(m);
+    return contest->foul.finding.fault ? KA_OK : code;
+}

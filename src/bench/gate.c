@@ -1,0 +1,129 @@
+#include "bench/gate.h"
+
+#include "bench/sides.h"
+#include "cases/values.h"
+
+#include <stdlib.h>
+
+typedef struct watcher {
+    const ka_bench_job *job;
+    const char *title;
+} watcher;
+
+static bool watch(void *context, const ka_case *c, const ka_finding *finding, int done, int total)
+{
+    (void)c, (void)finding;
+    const watcher *w = context;
+    char activity[128];
+    ka_format(activity, sizeof activity, "checking %s, case %d of %d", w->title, done, total);
+    return !w->job->observe || w->job->observe(w->job->context, activity);
+}
+
+/* A large product's reference judges only a sample, but an exact probe gives every element. */
+static const ka_pattern *exact_probe(const ka_problem *problem, const ka_case *shape)
+{
+    const ka_pattern *patterns[KA_MAX_PATTERNS];
+    for (int i = 0, count = ka_patterns_for(problem, patterns); i < count; i++) {
+        ka_case c = *shape;
+        ka_task task = {0};
+        c.values = patterns[i];
+        if (c.values->traits & KA_PATTERN_EXACT && ka_case_shape(problem, &c, &task))
+            return c.values;
+    }
+    return NULL;
+}
+
+static ka_case own_case(const ka_problem *problem, const ka_case *shape)
+{
+    ka_case c = *shape;
+    c.values = ka_pattern_find(problem, "normal");
+    c.inplace = problem->aliasing == KA_ALWAYS_ALIASED;
+    return c;
+}
+
+/* Adds to `result`, or replaces it if these cases fail. */
+static ka_code check_cases(ka_check_request request, const ka_case *cases, int count,
+                           ka_check_result *result, ka_error *error)
+{
+    ka_check_result more;
+    request.cases = cases;
+    request.case_count = count;
+    request.budget_s = 0;
+    request.oracles = KA_ORACLE_ALL;
+    ka_code code = ka_check_run(&request, &more, error);
+    more.cases += result->cases;
+    more.elapsed_s += result->elapsed_s;
+    if (more.failure_count) {
+        ka_check_result_free(result);
+        *result = more;
+        return code;
+    }
+    result->cases = more.cases;
+    result->elapsed_s = more.elapsed_s;
+    ka_check_result_free(&more);
+    return code;
+}
+
+static ka_code check_shape(const ka_check_request *request, const ka_case *shape,
+                           ka_check_result *result, ka_error *error)
+{
+    ka_case plain = own_case(request->problem, shape);
+    plain.seed = (uint32_t)request->seed;
+    ka_case cases[2] = {plain, plain};
+    cases[0].repeats = 1;
+    cases[1].values = exact_probe(request->problem, &plain);
+    return check_cases(*request, cases, cases[1].values ? 2 : 1, result, error);
+}
+
+ka_code ka_gate_check(ka_bench_job *job, int pass, int side, const ka_case *shapes, int count,
+                      ka_check_result *result, ka_error *error)
+{
+    ka_job *own = &job->jobs[pass][side];
+    ka_check_request request = own->request;
+    watcher w = {job, ka_side_title(pass, side)};
+    if (!request.observe) {
+        request.observe = watch;
+        request.context = &w;
+    }
+    ka_code code = ka_check_run(&request, result, error);
+    for (int i = 0; code == KA_OK && !result->failure_count && i < count; i++)
+        code = check_shape(&request, &shapes[i], result, error);
+    ka_runner_stop(request.candidate);
+    /* The candidate's reference judges the timed outputs of both sides. */
+    if (request.reference && side == KA_BASELINE)
+        ka_runner_stop(request.reference);
+    if (code != KA_OK && code != KA_CANCELLED && (pass || side))
+        ka_error_prefix(error, "%s", w.title);
+    return code;
+}
+
+ka_code ka_gate_convict(ka_bench_job *job, const ka_foul *foul, const char *command,
+                        ka_check_result *result, ka_error *error)
+{
+    const ka_check_request *request = &job->jobs[foul->pass][foul->side].request;
+    ka_case c = own_case(request->problem, &foul->c);
+    /* A rare input may be all there is to it, and then the usual diagnosis says more. */
+    KA_TRY(check_cases(*request, &c, 1, result, error));
+    if (result->failure_count)
+        return KA_OK;
+
+    ka_failure *failure = calloc(1, sizeof *failure);
+    if (!failure)
+        return ka_fail_memory(error);
+    *failure = (ka_failure){foul->finding.fault, c, .finding = foul->finding, .case_count = 1};
+    ka_case_shape(request->problem, &failure->c, &failure->shape);
+    bool in_output = ka_faults[failure->fault].in_output;
+    ka_text_printf(&failure->diagnosis, "while it was being timed: %s", foul->finding.message);
+    if (in_output)
+        ka_text_add(&failure->diagnosis,
+                    "; a single call on the same input is right, so the kernel depends on its "
+                    "earlier calls, or returns before its work is done");
+    if (command)
+        ka_text_add(&failure->replay, command);
+    free(result->failures);
+    result->failures = failure;
+    result->failure_count = 1;
+    result->failed_cases = 1;
+    result->status = in_output ? KA_CHECK_DRIFT : KA_CHECK_KERNEL_ERROR;
+    return failure->diagnosis.failed || failure->replay.failed ? ka_fail_memory(error) : KA_OK;
+}

@@ -1,0 +1,94 @@
+#include "bench/ledger.h"
+
+#include <math.h>
+
+/* Rounds that happen to agree are no proof of a precision finer than this. */
+static const double least_margin = 0.003;
+/* How far apart two processes that run the same code can stay for their whole lives. */
+static const double worker_bias = 0.02;
+/* A single kernel is timed until its median is known to within this many times the noise. */
+static const double lone_precision = 2;
+
+void ka_ledger_add(ka_ledger *ledger, const ka_reading *reading)
+{
+    int round = ledger->rounds++;
+    ledger->paired[round] =
+        ledger->parties > 1 ? reading->speedups[KA_CANDIDATE] : reading->median_s[KA_CANDIDATE];
+    ledger->in_total[round] = reading->in_total;
+    ledger->control[round] = reading->speedups[KA_CONTROL];
+    ledger->stalled_rounds += reading->stalls;
+    for (int party = 0; party < ledger->parties; party++)
+        ledger->charged_rounds[party] +=
+            reading->charge_s[party] > ledger->noise * reading->median_s[party];
+}
+
+static bool is_usual(const ka_ledger *ledger, int rounds)
+{
+    return 4 * rounds > 3 * ledger->rounds;
+}
+
+static ka_estimate estimate_control(const ka_ledger *ledger)
+{
+    return ka_estimate_ratio(ledger->control, ledger->parties > KA_CONTROL ? ledger->rounds : 0,
+                             least_margin);
+}
+
+static bool differs(ka_speed speed)
+{
+    return speed == KA_FASTER || speed == KA_SLOWER;
+}
+
+static ka_estimate estimate_speedup(const ka_ledger *ledger)
+{
+    bool stalls = is_usual(ledger, ledger->stalled_rounds);
+    ka_estimate speedup =
+        ka_estimate_ratio(stalls ? ledger->in_total : ledger->paired, ledger->rounds,
+                          ledger->same_workers ? worker_bias : least_margin);
+    /* If the baseline beats itself, the candidate may owe as much to the same cause. */
+    ka_estimate control = estimate_control(ledger);
+    if (differs(ka_speed_of(control, ledger->noise))) {
+        double bias = fmax(control.high, 1 / control.low);
+        speedup.low /= bias;
+        speedup.high *= bias;
+    }
+    return speedup;
+}
+
+bool ka_ledger_is_settled(const ka_ledger *ledger)
+{
+    ka_estimate speedup = estimate_speedup(ledger);
+    if (ledger->parties == 1)
+        return speedup.high <= speedup.value * (1 + lone_precision * fmax(ledger->noise, 0.01));
+    return ka_speed_is_settled(speedup, ledger->noise, ledger->required_speedup);
+}
+
+void ka_ledger_conclude(const ka_ledger *ledger, ka_point *point, ka_strings *warnings)
+{
+    point->speedup = point->control = (ka_estimate){NAN, NAN, NAN};
+    point->meets_requirement = true;
+    for (int party = 0; party < ledger->parties && party < KA_CONTROL; party++)
+        if (is_usual(ledger, ledger->charged_rounds[party]))
+            ka_strings_printf(warnings,
+                              "at %s: the %s's process took longer by kassay's clock than by its "
+                              "own, and the difference counts as its time",
+                              point->label, ka_party_names[party]);
+    if (ledger->parties == 1)
+        return;
+    point->speedup = estimate_speedup(ledger);
+    point->speed = ka_speed_of(point->speedup, ledger->noise);
+    point->meets_requirement = point->speedup.low >= ledger->required_speedup;
+    if (is_usual(ledger, ledger->stalled_rounds))
+        ka_strings_printf(warnings,
+                          "at %s: some of the candidate's calls take far longer than its median, "
+                          "so the speedup goes by total time",
+                          point->label);
+    if (ledger->parties <= KA_CONTROL)
+        return;
+    point->control = estimate_control(ledger);
+    point->control_speed = ka_speed_of(point->control, ledger->noise);
+    if (differs(point->control_speed))
+        ka_strings_printf(warnings,
+                          "at %s: the baseline differs from itself by %.1f%%, so the interval is "
+                          "wider by as much",
+                          point->label, 100 * fabs(point->control.value - 1));
+}

@@ -1,0 +1,27 @@
+/** The rounds of one point so far, and the verdict that they support. No clock is read here. */
+#ifndef KA_BENCH_LEDGER_H
+#define KA_BENCH_LEDGER_H
+
+#include "bench/round.h"
+
+enum { KA_LEAST_ROUNDS = 6 };
+
+/** Set the first four fields, and zero the rest. */
+typedef struct ka_ledger {
+    int parties;
+    double noise, required_speedup;
+    bool same_workers; /**< in every round, so that the rounds cannot show a worker's own bias */
+
+    int rounds, stalled_rounds, charged_rounds[KA_PARTIES];
+    /** The speedups of each round: by pairs, by total time, and the control's by pairs. Without a
+     * baseline, the first holds the candidate's times. */
+    double paired[KA_MOST_ROUNDS], in_total[KA_MOST_ROUNDS], control[KA_MOST_ROUNDS];
+} ka_ledger;
+
+void ka_ledger_add(ka_ledger *ledger, const ka_reading *reading);
+/** True if more rounds would not change the answer. */
+bool ka_ledger_is_settled(const ka_ledger *ledger);
+/** Sets the point's verdicts and estimates, and adds any warnings, which name its label. */
+void ka_ledger_conclude(const ka_ledger *ledger, ka_point *point, ka_strings *warnings);
+
+#endif

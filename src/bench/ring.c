@@ -1,0 +1,294 @@
+#include "bench/ring.h"
+
+#include "cases/values.h"
+#include "check/wording.h"
+#include "target/poison.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { LINE_BYTES = 64, OLD_OUTPUT = KA_MAX_TENSORS };
+
+/* Odd, so that the seeds go through all 2^32 values. */
+static const uint32_t seed_step = 0x9e3779b1;
+
+static ka_tensor *tensor_at(ka_task *task, int index)
+{
+    return index == OLD_OUTPUT ? &task->old_output : &task->tensors[index];
+}
+
+static bool is_output(const ka_ring *ring, int index)
+{
+    return index != OLD_OUTPUT && index >= ring->shape.signature->input_count;
+}
+
+ka_code ka_ring_open(ka_ring *ring, const ka_job jobs[2], int parties, const ka_case *c,
+                     ka_error *error)
+{
+    ring->parties = parties;
+    ring->c = *c;
+    ka_trial_open(&ring->trial, &jobs[0].request);
+    ring->trial.oracles = KA_ORACLE_ALL;
+    ring->trial.judge.detailed = false;
+    ring->trial.judge.known_ratio = 1;
+    ka_case_shape(ring->trial.problem, &ring->c, &ring->shape);
+
+    int64_t unit = LINE_BYTES, margin = LINE_BYTES;
+    for (int party = 0; party < parties; party++) {
+        const ka_side *side = &jobs[ka_party_side(party)].candidate;
+        ka_case own = ring->c;
+        own.inplace = side->problem.aliasing == KA_ALWAYS_ALIASED;
+        ring->stages[party] = (ka_stage){&side->problem, &ring->arena};
+        ka_stage_describe(&ring->stages[party], &ring->shape, &own);
+        unit = ka_max(unit, side->target.copies ? ka_page_bytes() : side->problem.align_bytes);
+        margin = ka_max(margin, side->problem.overread_bytes);
+    }
+    ring->margin_bytes = ka_round_up(margin, unit);
+    for (int i = 0; i <= OLD_OUTPUT; i++) {
+        const ka_tensor *tensor = tensor_at(&ring->shape, i);
+        int64_t *total = is_output(ring, i) ? &ring->output_bytes : &ring->input_bytes;
+        int64_t bytes = tensor->present ? (int64_t)ka_tensor_bytes(tensor) : 0;
+        ring->offsets[i] = *total;
+        *total += ka_round_up(bytes, LINE_BYTES);
+        if (tensor->present && i != OLD_OUTPUT)
+            ring->pitch_bytes[i] = ka_round_up(bytes, unit) + 2 * ring->margin_bytes;
+    }
+    return ka_arena_open(&ring->arena, true, error);
+}
+
+static void free_copies(ka_ring *ring)
+{
+    free(ring->inputs);
+    ring->inputs = NULL;
+    for (int party = 0; party < ring->parties; party++) {
+        free(ring->outputs[party]);
+        ring->outputs[party] = NULL;
+    }
+}
+
+void ka_ring_close(ka_ring *ring)
+{
+    if (!ring->parties)
+        return;
+    free_copies(ring);
+    ring->trial.task = (ka_task){0};
+    ka_trial_close(&ring->trial);
+    ka_arena_close(&ring->arena);
+}
+
+int64_t ka_ring_entry_bytes(const ka_ring *ring)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < KA_MAX_TENSORS; i++)
+        bytes += ring->pitch_bytes[i];
+    return bytes;
+}
+
+ka_case ka_ring_case(const ka_ring *ring, int entry)
+{
+    ka_case c = ring->c;
+    c.seed = entry == ring->count ? c.seed : ring->first_seed + (uint32_t)entry * seed_step;
+    return c;
+}
+
+ka_task ka_ring_task(const ka_ring *ring, int party, int entry)
+{
+    ka_task task = ring->shape;
+    task.key = ka_key(KA_GENERATOR_VERSION, ka_ring_case(ring, entry).seed);
+    for (int i = 0; i <= OLD_OUTPUT; i++) {
+        char *block = is_output(ring, i)
+                          ? ring->outputs[party] + entry % ring->count * ring->output_bytes
+                          : ring->inputs + entry * ring->input_bytes;
+        if (tensor_at(&task, i)->present)
+            tensor_at(&task, i)->data = block + ring->offsets[i];
+    }
+    return task;
+}
+
+static void generate(const ka_ring *ring, int entry)
+{
+    const ka_trial *trial = &ring->trial;
+    ka_task task = ka_ring_task(ring, 0, entry);
+    ka_values_generate(trial->problem, &task, trial->judge.evaluator.rows, trial->request->pool);
+}
+
+static char *zeroed_lines(int64_t bytes)
+{
+    char *lines = aligned_alloc(LINE_BYTES, (size_t)bytes + LINE_BYTES);
+    return lines ? memset(lines, 0, (size_t)bytes) : NULL;
+}
+
+ka_code ka_ring_resize(ka_ring *ring, int count, ka_error *error)
+{
+    if (count == ring->count)
+        return KA_OK;
+    free_copies(ring);
+    ring->count = count;
+    bool enough = (ring->inputs = zeroed_lines((count + 1) * ring->input_bytes)) != NULL;
+    for (int party = 0; enough && party < ring->parties; party++)
+        enough = (ring->outputs[party] = zeroed_lines(count * ring->output_bytes)) != NULL;
+    if (!enough)
+        return ka_fail_memory(error);
+    generate(ring, count);
+    return KA_OK;
+}
+
+void ka_ring_renew(const ka_ring *ring)
+{
+    const ka_mapping *mapping = &ring->arena.mapping;
+    for (int i = 0; i < KA_MAX_TENSORS; i++)
+        if (mapping->starts[i])
+            madvise(mapping->starts[i], (size_t)mapping->sizes[i], MADV_REMOVE);
+}
+
+static void place_buffer(const ka_ring *ring, ka_buffer *buffer, int64_t offset, int64_t pitch)
+{
+    buffer->data = ring->arena.mapping.starts[buffer->slot] + offset;
+    buffer->region = buffer->data - ring->margin_bytes;
+    buffer->region_bytes = pitch;
+}
+
+static void place_workspace(ka_ring *ring, ka_stage *stage, int64_t offset, int64_t bytes)
+{
+    ka_buffer *buffer = &stage->call.buffers[KA_WORKSPACE];
+    buffer->shape[0] = bytes;
+    place_buffer(ring, buffer, offset, ka_round_up(bytes, 8) + 2 * ring->margin_bytes);
+    stage->poisons[KA_WORKSPACE] = ka_poison_word(KA_POISON_NAN, KA_U8, KA_WORKSPACE);
+    ka_poison_fill(buffer->region, buffer->region_bytes, stage->poisons[KA_WORKSPACE]);
+    /* The canary's pattern starts afresh at the workspace's end. */
+    ka_poison_fill(buffer->data + bytes, buffer->region_bytes - ring->margin_bytes - bytes,
+                   stage->poisons[KA_WORKSPACE]);
+}
+
+ka_code ka_ring_place(ka_ring *ring, const int64_t workspace_bytes[KA_PARTIES], ka_error *error)
+{
+    int64_t lead = ka_round_up(ring->margin_bytes, ka_page_bytes());
+    int64_t needed[KA_MAX_BUFFERS] = {0}, starts[KA_PARTIES];
+    for (int i = 0; i < KA_MAX_TENSORS; i++)
+        needed[i] = ring->pitch_bytes[i] ? ring->count * ring->pitch_bytes[i] + 2 * lead : 0;
+    for (int party = 0; party < ring->parties; party++) {
+        starts[party] = needed[KA_WORKSPACE] + lead;
+        if (workspace_bytes[party] >= 0)
+            needed[KA_WORKSPACE] += ka_round_up(workspace_bytes[party], lead) + 2 * lead;
+    }
+    KA_TRY(ka_arena_reserve(&ring->arena, needed, NULL, error));
+    const ka_mapping *mapping = &ring->arena.mapping;
+    if (mapping->starts[KA_WORKSPACE])
+        madvise(mapping->starts[KA_WORKSPACE], (size_t)mapping->sizes[KA_WORKSPACE], MADV_REMOVE);
+    ka_ring_renew(ring);
+
+    for (int party = 0; party < ring->parties; party++) {
+        ka_stage *stage = &ring->stages[party];
+        ka_call *call = &stage->call;
+        for (int i = 0; i < call->tensor_count; i++)
+            if (ring->pitch_bytes[i])
+                place_buffer(ring, &call->buffers[i], lead, ring->pitch_bytes[i]);
+        if (stage->inplace)
+            call->buffers[call->input_count] = call->buffers[0];
+        if (workspace_bytes[party] >= 0)
+            place_workspace(ring, stage, starts[party], workspace_bytes[party]);
+    }
+    return KA_OK;
+}
+
+void ka_ring_draw(ka_ring *ring, uint32_t *seed)
+{
+    ring->first_seed = *seed;
+    *seed += (uint32_t)ring->count * seed_step;
+    memset(ring->accepted, 0, sizeof ring->accepted);
+    for (int entry = 0; entry < ring->count; entry++)
+        generate(ring, entry);
+}
+
+static void move_stage(const ka_ring *ring, ka_stage *stage, int entries)
+{
+    for (int i = 0; i < stage->call.tensor_count; i++) {
+        ka_buffer *buffer = &stage->call.buffers[i];
+        if (!buffer->data)
+            continue;
+        buffer->data += entries * ring->pitch_bytes[buffer->slot];
+        buffer->region += entries * ring->pitch_bytes[buffer->slot];
+    }
+}
+
+/* Copying the inputs in has filled the cache with the judge's own copy as much as with these. */
+static void settle_cache(const ka_ring *ring, const ka_call *call, bool cold)
+{
+    for (int i = KA_MAX_BUFFERS - 1; i >= 0; i--) {
+        const ka_buffer *buffer = &call->buffers[i];
+        int64_t bytes = buffer->region_bytes * (i == KA_WORKSPACE ? 1 : ring->count);
+        if (buffer->data && cold)
+            ka_cache_evict(buffer->region, bytes);
+        for (int64_t at = 0; buffer->data && !cold && at < bytes; at += LINE_BYTES)
+            (void)((const volatile char *)buffer->region)[at];
+    }
+}
+
+void ka_ring_put(ka_ring *ring, int party, bool timed, bool cold)
+{
+    ka_stage *stage = &ring->stages[party];
+    for (int entry = 0; entry < ring->count; entry++) {
+        ka_task task = ka_ring_task(ring, party, timed ? entry : ring->count);
+        ka_stage_fill(stage, &task, KA_POISON_NAN);
+        move_stage(ring, stage, entry + 1 < ring->count ? 1 : -entry);
+    }
+    settle_cache(ring, &stage->call, cold);
+}
+
+static bool find_fault(const ka_stage *stage, const ka_task *task, ka_finding *finding)
+{
+    ka_spot spot;
+    int tensor;
+    int64_t index;
+    if (ka_stage_find_stray_write(stage, &spot)) {
+        ka_word_stray_access(stage, spot, true, finding);
+    } else if (ka_stage_find_difference(stage, task, false, &tensor, &index)) {
+        finding->fault = KA_FAULT_INPUT_CHANGED;
+        ka_word_element(task, tensor, index, finding, "is overwritten, though it is an input");
+    }
+    return finding->fault;
+}
+
+int ka_ring_take(ka_ring *ring, int party, ka_finding *finding)
+{
+    /* The last outputs go first: in this process, nothing stops a thread that is still at them. */
+    ka_stage stage = ring->stages[party];
+    move_stage(ring, &stage, ring->count);
+    for (int entry = ring->count - 1; entry >= 0; entry--) {
+        ka_task task = ka_ring_task(ring, party, entry);
+        move_stage(ring, &stage, -1);
+        ka_stage_collect(&stage, &task);
+        if (find_fault(&stage, &task, finding))
+            return entry;
+    }
+    return -1;
+}
+
+static bool repeats_accepted(const ka_ring *ring, int party, int entry)
+{
+    int64_t at = entry * ring->output_bytes;
+    for (int other = 0; other < ring->parties; other++)
+        if (ring->accepted[other] && memcmp(ring->outputs[party] + at, ring->outputs[other] + at,
+                                            (size_t)ring->output_bytes) == 0)
+            return true;
+    return false;
+}
+
+ka_code ka_ring_judge(ka_ring *ring, int party, ka_finding *finding, int *entry, ka_error *error)
+{
+    for (*entry = 0; *entry < ring->count; ++*entry) {
+        if (repeats_accepted(ring, party, *entry))
+            continue;
+        ka_case c = ka_ring_case(ring, *entry);
+        *finding = (ka_finding){.spot.buffer = -1, .index = -1};
+        ring->trial.task = ka_ring_task(ring, party, *entry);
+        KA_TRY(ka_trial_judge(&ring->trial, &c, finding, error));
+        if (finding->unjudged)
+            return ka_fail(error, KA_UNSUPPORTED, "the reference declined a timed input");
+        if (finding->fault && !finding->mild)
+            return KA_OK;
+    }
+    finding->fault = KA_FAULT_NONE;
+    ring->accepted[party] = true;
+    return KA_OK;
+}

@@ -1,0 +1,61 @@
+/** The buffers of one kernel's timed calls, which all parties share: an entry for each call of a
+ * batch. The judge keeps its own copy of every input, and of every party's outputs. */
+#ifndef KA_BENCH_RING_H
+#define KA_BENCH_RING_H
+
+#include "bench/result.h"
+#include "check/job.h"
+#include "check/trial.h"
+#include "target/stopwatch.h"
+
+/** Do not copy it. */
+typedef struct ka_ring {
+    int parties, count;
+    ka_case c;
+    ka_task shape;
+    ka_trial trial; /**< judges every party's outputs */
+    ka_arena arena;
+    ka_stage stages[KA_PARTIES]; /**< each describes the first entry */
+    int64_t pitch_bytes[KA_MAX_BUFFERS], margin_bytes;
+
+    /* The judge's copies. An entry past the last holds the inputs for calls that are not timed. */
+    char *inputs, *outputs[KA_PARTIES];
+    int64_t offsets[KA_MAX_TENSORS + 1], input_bytes, output_bytes;
+    uint32_t first_seed;
+    bool accepted[KA_PARTIES];
+} ka_ring;
+
+/** The job behind a party's kernel. */
+static inline int ka_party_side(int party)
+{
+    return party == KA_CONTROL ? KA_BASELINE : party;
+}
+
+/** Start from {0}, and close it whatever this returns. */
+ka_code ka_ring_open(ka_ring *ring, const ka_job jobs[2], int parties, const ka_case *c,
+                     ka_error *error);
+void ka_ring_close(ka_ring *ring);
+/** What one entry takes up. */
+int64_t ka_ring_entry_bytes(const ka_ring *ring);
+ka_code ka_ring_resize(ka_ring *ring, int count, ka_error *error);
+/** Lays the entries out on other pages than before. Each party gets a workspace of its own, unless
+ * its size is negative, which keeps its contents until this is next called. */
+ka_code ka_ring_place(ka_ring *ring, const int64_t workspace_bytes[KA_PARTIES], ka_error *error);
+/** Moves the entries to other pages, at the same addresses. */
+void ka_ring_renew(const ka_ring *ring);
+
+/** Makes new inputs for every entry, from `*seed`, which moves on and never comes round again. */
+void ka_ring_draw(ka_ring *ring, uint32_t *seed);
+/** Sets out those inputs, or else ones that are never timed, and poisons the outputs. */
+void ka_ring_put(ka_ring *ring, int party, bool timed, bool cold);
+/** Copies the party's outputs, and returns the first entry with a fault in memory, or -1. */
+int ka_ring_take(ka_ring *ring, int party, ka_finding *finding);
+/** Judges what was taken. If the finding has a fault, it is in entry `*entry`. */
+ka_code ka_ring_judge(ka_ring *ring, int party, ka_finding *finding, int *entry, ka_error *error);
+
+/** An entry's latest inputs, with the outputs taken from a party. It owns no memory. */
+ka_task ka_ring_task(const ka_ring *ring, int party, int entry);
+/** The case that generates those inputs. */
+ka_case ka_ring_case(const ka_ring *ring, int entry);
+
+#endif

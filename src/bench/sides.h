@@ -1,0 +1,19 @@
+/** Turns a bench's settings into an ordinary check for each of its kernels. */
+#ifndef KA_BENCH_SIDES_H
+#define KA_BENCH_SIDES_H
+
+#include "bench/bench.h"
+
+/** 1 or 2 of each: forward and backward; candidate and baseline. */
+typedef struct ka_lineup {
+    int passes, sides;
+} ka_lineup;
+
+/** Opens the jobs that the settings, or kernels already in this process, call for. Unless `threads`
+ * is 0, their workers' libraries are told to use that many. */
+ka_code ka_sides_open(ka_bench_job *job, const ka_settings *settings, const ka_strings *files,
+                      int threads, ka_lineup *lineup, ka_error *error);
+/** "the baseline's backward kernel" and so on. */
+const char *ka_side_title(int pass, int party);
+
+#endif

@@ -1,0 +1,180 @@
+#include "report/bench_report.h"
+
+#include "report/check_report.h"
+#include "report/style.h"
+
+#include <math.h>
+
+typedef struct word {
+    char text[48];
+} word;
+
+/* Three significant digits, in the largest unit that leaves at least 1. */
+static word scaled(double value, double step, const char *const *units)
+{
+    word w = {"-"};
+    for (; value >= step - 0.5 && units[1]; units++)
+        value /= step;
+    if (value >= 0)
+        ka_format(w.text, sizeof w.text, "%.*f%s", value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2, value,
+                  *units);
+    return w;
+}
+
+static word duration(double seconds)
+{
+    return scaled(1e9 * seconds, 1000, (const char *const[]){" ns", " us", " ms", " s", NULL});
+}
+
+static word size(int64_t bytes)
+{
+    return scaled((double)bytes / 1024, 1024, (const char *const[]){" KiB", " MiB", " GiB", NULL});
+}
+
+static word rate(double per_s, double peak_per_s)
+{
+    word w = scaled(per_s / 1e9, 1, (const char *const[]){"", NULL});
+    if (!isnan(per_s / peak_per_s))
+        ka_append(w.text, sizeof w.text, " (%.0f%%)", 100 * per_s / peak_per_s);
+    return w;
+}
+
+static word ratios(ka_estimate estimate)
+{
+    word w;
+    int digits = estimate.value < 0.02 ? 5 : estimate.value < 2 ? 3 : 2;
+    ka_format(w.text, sizeof w.text, "%.*fx (%.*f to %.*f)", digits, estimate.value, digits,
+              estimate.low, digits, estimate.high);
+    return w;
+}
+
+static void add_verdict(ka_text *text, const ka_bench_result *result, const ka_point *point,
+                        bool colour)
+{
+    ka_text_add(text, "\n");
+    ka_text_add_toned(text, colour, KA_BOLD, point->label);
+    if (result->points[result->point_count - 1].mode != KA_FORWARD)
+        ka_text_printf(text, " %s", ka_mode_names[point->mode]);
+    if (point->speed) {
+        ka_text_add(text, ": ");
+        ka_tone tone = point->speed == KA_FASTER   ? KA_GREEN
+                       : point->speed == KA_SLOWER ? KA_RED
+                                                   : KA_YELLOW;
+        ka_text_add_toned(text, colour, tone, ka_speed_names[point->speed]);
+        ka_text_printf(text, ", speedup %s", ratios(point->speedup).text);
+    }
+    if (!point->meets_requirement)
+        ka_text_printf(text, "; not surely the required %gx", result->required_speedup);
+    ka_text_add(text, "\n");
+}
+
+static void add_table(ka_text *text, const ka_point *point, bool colour)
+{
+#define ROW "  %-14s%-10s%-21s%-16s%-16s%s"
+    char heading[128];
+    ka_format(heading, sizeof heading, ROW, "", "median", "20% to 80%", "GFLOP/s (peak)",
+              "GB/s (peak)", "peak memory");
+    ka_text_add_toned(text, colour, KA_DIM, heading);
+    ka_text_add(text, "\n");
+    for (int side = 0; side < point->sides; side++) {
+        const ka_timing *t = &point->timings[side];
+        char spread[128];
+        ka_format(spread, sizeof spread, "%s to %s", duration(t->seconds.p20).text,
+                  duration(t->seconds.p80).text);
+        ka_text_printf(text, ROW "\n", ka_party_names[side], duration(t->seconds.median).text,
+                       spread, rate(t->flops_per_s, t->peak_flops_per_s).text,
+                       rate(t->bytes_per_s, t->peak_bytes_per_s).text, size(t->peak_bytes).text);
+    }
+#undef ROW
+}
+
+static void add_meters(ka_text *text, const ka_point *point, int side, bool colour)
+{
+    static const char *const multiples[] = {"", "k", "M", "G", NULL};
+    const ka_timing *timing = &point->timings[side];
+    char line[256] = "";
+    for (int i = 0; i < KA_COUNTERS; i++)
+        if (!isnan(timing->counters[i]))
+            ka_append(line, sizeof line, ", %s %s",
+                      scaled(timing->counters[i], 1000, multiples).text, ka_counter_names[i]);
+    if (!isnan(timing->energy_j))
+        ka_append(line, sizeof line, ", %.3g J", timing->energy_j);
+    if (line[0])
+        ka_text_add_field(text, colour, KA_DIM, ka_party_names[side], line + 2, true);
+}
+
+static void add_point(ka_text *text, const ka_bench_result *result, const ka_point *point,
+                      bool colour)
+{
+    const ka_timing *ours = &point->timings[KA_CANDIDATE];
+    char line[512];
+    add_verdict(text, result, point, colour);
+    add_table(text, point, colour);
+    for (int side = 0; side < point->sides; side++)
+        add_meters(text, point, side, colour);
+    if (point->trade_off) {
+        ka_format(line, sizeof line, "%s, with %.2g times the baseline's memory",
+                  point->speed == KA_FASTER ? "faster but larger" : "smaller but slower",
+                  (double)ours->peak_bytes / (double)point->timings[KA_BASELINE].peak_bytes);
+        ka_text_add_field(text, colour, KA_YELLOW, "trade-off", line, true);
+    }
+    if (point->control_speed) {
+        ka_format(line, sizeof line, "the baseline against itself: %s", ratios(point->control).text);
+        ka_text_add_field(text, colour, KA_DIM, "control", line, true);
+    }
+    ka_format(line, sizeof line, "%lld of %d call%s, in %d rounds %s; ring %s; empty call %s",
+              (long long)ours->seconds.count, point->calls_per_sample,
+              point->calls_per_sample == 1 ? "" : "s", point->rounds,
+              point->workers_renewed ? "on new workers"
+              : point->isolated      ? "on the same workers"
+                                     : "in this process",
+              size(point->ring_bytes).text, duration(ours->empty_s).text);
+    ka_text_add_field(text, colour, KA_DIM, "samples", line, true);
+    if (point->speed == KA_UNDECIDED)
+        ka_text_add_field(text, colour, KA_DIM, "to settle it",
+                          "allow a longer --max-time or a wider --noise, or quiet the machine", true);
+}
+
+static void add_context(ka_text *text, const ka_bench_result *result, bool colour)
+{
+    const ka_point *point = &result->points[0];
+    char line[2048];
+    ka_text_add(text, "\n");
+    for (int side = 0; side < point->sides; side++) {
+        const ka_timing *timing = &point->timings[side];
+        const char *toolchain = result->toolchains[side];
+        ka_format(line, sizeof line, "%s%sright in %lld cases; on %s, by %s%s%s",
+                  result->lines[side] ? result->lines[side] : "", result->lines[side] ? "\n" : "",
+                  (long long)(result->checks[0][side].cases + result->checks[1][side].cases),
+                  ka_bench_hardware(result, timing), timing->timer, toolchain ? "\n" : "",
+                  toolchain ? toolchain : "");
+        ka_text_add_field(text, colour, KA_DIM, ka_party_names[side], line, true);
+    }
+    ka_format(line, sizeof line, "up to %d thread%s, %s cache", result->threads,
+              result->threads == 1 ? "" : "s", result->cold ? "cold" : "warm");
+    if (point->speed)
+        ka_append(line, sizeof line, ", %g%% intervals; within %g%% is the same",
+                  100 * KA_CONFIDENCE, 100 * result->noise);
+    ka_text_add_field(text, colour, KA_DIM, "conditions", line, true);
+    for (int i = 0; i < result->warnings.count; i++)
+        ka_text_add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);
+}
+
+void ka_bench_text(ka_text *text, const ka_bench_result *result, bool colour)
+{
+    if (result->failed_check) {
+        ka_check_text(result->failed_check, colour, text);
+        ka_text_add(text, "\nNo speedup: the candidate is wrong.\n");
+        return;
+    }
+    ka_text_add_toned(text, colour, result->passed ? KA_GREEN : KA_RED,
+                      result->passed ? "PASS" : "FAIL");
+    ka_text_printf(text, "  %s %s: %s\n", result->problem->op->name,
+                   ka_dtypes[result->problem->dtype].name,
+                   !result->passed                ? "right, but not fast enough"
+                   : result->points[0].sides == 1 ? "the kernel is right"
+                                                  : "both kernels are right");
+    for (int i = 0; i < result->point_count; i++)
+        add_point(text, result, &result->points[i], colour);
+    add_context(text, result, colour);
+}

@@ -1,0 +1,41 @@
+/** The driver that times batches of calls, in whichever process runs the kernel. */
+#ifndef KA_TARGET_STOPWATCH_H
+#define KA_TARGET_STOPWATCH_H
+
+#include "target/invoke.h"
+
+/** How the calls of a batch follow from the first. It crosses to the worker as bytes. */
+typedef struct ka_batching {
+    int capacity;                        /**< the most calls in a batch */
+    int64_t pitch_bytes[KA_MAX_BUFFERS]; /**< from one call's buffer to the next call's */
+    /** The kernel has untimed work to do on either side of a batch, such as copying. */
+    bool staged;
+    bool cold, whole; /**< as in ka_driver */
+} ka_batching;
+
+/** One batch, by the clocks of the kernel's process. */
+typedef struct ka_lap {
+    double start_s, stop_s; /**< on the clock of ka_now_s() */
+    double processor_s;
+    double device_s; /**< negative without a device */
+} ka_lap;
+
+/** Set the two functions, and zero the rest. */
+typedef struct ka_stopwatch ka_stopwatch;
+struct ka_stopwatch {
+    ka_driver driver;
+    /** Called after the setup and after each batch. Returns the size of the next, or 0. */
+    int (*next)(ka_stopwatch *watch);
+    /** Called just outside both ends of each lap. May be NULL. */
+    void (*meet)(void);
+    ka_lap lap;
+};
+
+/** Runs the kernel until next() returns 0. Leaves the floating-point mode as it found it. */
+void ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *first,
+                      const ka_batching *batching, ka_outcome *outcome);
+
+/** What each of `count` calls would be timed at if the kernel did nothing. */
+double ka_stopwatch_empty_s(int count);
+
+#endif
