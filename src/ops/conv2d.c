@@ -58,15 +58,20 @@ static void gather(const tile *t, int64_t pixel, int64_t pixels, int64_t first, 
     const ka_task *task = t->eval->task;
     const int64_t *dims = task->dims;
     int64_t height = dims[DIM_H], width = dims[DIM_W], dilation = (int64_t)task->attrs[DILATION];
-    for (int64_t tap = first; tap < first + count; tap++, to += pitch) {
-        int64_t plane = t->batch * dims[DIM_C] + tap / (dims[DIM_R] * dims[DIM_S]);
-        int64_t down = tap / dims[DIM_S] % dims[DIM_R] * dilation;
-        int64_t across = tap % dims[DIM_S] * dilation;
+    const ka_tensor *image = &task->tensors[X];
+    const float *floats = image->dtype == KA_F32 ? image->data : NULL;
+    int64_t plane = t->batch * dims[DIM_C] + first / (dims[DIM_R] * dims[DIM_S]);
+    int64_t r = first / dims[DIM_S] % dims[DIM_R], s = first % dims[DIM_S];
+    for (int64_t tap = 0; tap < count; tap++, to += pitch) {
         for (int64_t i = 0; i < pixels; i++) {
-            int64_t y = t->top[pixel + i] + down, x = t->left[pixel + i] + across;
+            int64_t y = t->top[pixel + i] + r * dilation, x = t->left[pixel + i] + s * dilation;
+            int64_t at = (plane * height + y) * width + x;
             bool inside = y >= 0 && y < height && x >= 0 && x < width;
-            to[i] = inside ? ka_tensor_get(&task->tensors[X], (plane * height + y) * width + x) : 0;
+            to[i] = !inside ? 0 : floats ? floats[at] : ka_tensor_get(image, at);
         }
+        s = s + 1 < dims[DIM_S] ? s + 1 : 0;
+        r = s > 0 ? r : r + 1 < dims[DIM_R] ? r + 1 : 0;
+        plane += r == 0 && s == 0;
     }
 }
 

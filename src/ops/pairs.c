@@ -19,6 +19,18 @@ static shuffle shuffle_of(int64_t depth, uint64_t key)
     return s;
 }
 
+/* Every row of a task asks for the same one, and finding it costs more than a short row. */
+static shuffle latest_shuffle(int64_t depth, uint64_t key)
+{
+    static _Thread_local shuffle latest;
+    static _Thread_local uint64_t latest_key;
+    if (latest.depth != depth || latest_key != key) {
+        latest = shuffle_of(depth, key);
+        latest_key = key;
+    }
+    return latest;
+}
+
 static int64_t slot_of(const shuffle *s, int64_t k)
 {
     return (s->multiplier * k + s->shift) % s->depth;
@@ -36,7 +48,7 @@ void ka_product_find_free(ka_product *product, uint64_t key)
     if (product->depth == 0)
         return;
     /* The inverse of the multiplier, by Euclid, leads from a slot back to its k. */
-    shuffle s = shuffle_of(product->depth, key);
+    shuffle s = latest_shuffle(product->depth, key);
     int64_t inverse = 0, next_inverse = 1;
     for (int64_t rest = s.depth, next = s.multiplier % s.depth; next;) {
         int64_t times = rest / next, held = next, held_inverse = next_inverse;
@@ -64,7 +76,7 @@ static inline double value_at(const shuffle *s, uint64_t key, int64_t line, int6
 void ka_product_fill_pairs(const ka_product *product, const ka_span *span, double *values)
 {
     bool is_b = span->tensor == B;
-    shuffle s = shuffle_of(product->depth, span->task->key);
+    shuffle s = latest_shuffle(product->depth, span->task->key);
     uint64_t key = ka_key(span->task->key, SHUFFLE + 1 + is_b);
     int64_t row = span->row - span->task->origin;
     if (is_b ? product->transpose_b : !product->transpose_a) {

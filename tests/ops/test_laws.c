@@ -25,7 +25,8 @@ static bool run_reference(ka_lab *lab, ka_task *task)
 }
 
 /* On how many of `seeds` tasks the law fires. */
-static int violations(const ka_op *op, const ka_law *law, ka_dtype dtype, injection *fault, int seeds)
+static int violations(const ka_op *op, const ka_law *law, ka_dtype dtype, injection *fault,
+                      int seeds)
 {
     int count = 0, runs = 0;
     for (int seed = 0; seed < seeds; seed++) {

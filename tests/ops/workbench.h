@@ -122,6 +122,7 @@ static inline void bench_keep(void *context, const ka_eval *eval, int tensor, in
     }
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): bench_free() releases these, by the same index */
 static inline void bench_evaluate_into(bench *b, const ka_task *task, ka_sink *sink)
 {
     for (int i = b->signature.input_count; i < b->signature.tensor_count; i++) {
@@ -134,6 +135,7 @@ static inline void bench_evaluate_into(bench *b, const ka_task *task, ka_sink *s
     assert_int_equal(ka_evaluate(&evaluator, task, &b->arithmetic, sink, b, NULL), KA_OK);
     ka_evaluator_free(&evaluator);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 static inline void bench_evaluate(bench *b)
 {
