@@ -373,7 +373,7 @@ static void soften(const ka_trial *trial, const ka_case *c, ka_finding *finding)
     }
 }
 
-ka_code ka_trial_run(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
+static ka_code run_once(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
 {
     *finding = (ka_finding){.spot.buffer = -1, .index = -1};
     KA_TRY(ka_trial_generate(trial, c, error));
@@ -385,6 +385,18 @@ ka_code ka_trial_run(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_
         KA_TRY(ka_trial_stretched(trial, c, finding, error));
     else
         KA_TRY(run_plain(trial, c, finding, error));
+    return KA_OK;
+}
+
+ka_code ka_trial_run(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
+{
+    bool given = trial->given;
+    KA_TRY(run_once(trial, c, finding, error));
+    /* A kill is the kernel's doing, as when it exhausts memory, only if it comes again. */
+    if (finding->killed) {
+        trial->given = given;
+        KA_TRY(run_once(trial, c, finding, error));
+    }
     if (finding->fault)
         soften(trial, c, finding);
     return KA_OK;

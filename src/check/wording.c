@@ -58,6 +58,8 @@ static void word_crash(const ka_stage *stage, const ka_outcome *outcome, ka_find
     }
     finding->fault = KA_FAULT_CRASH;
     finding->misaligned = outcome->fault_unaddressed;
+    finding->killed = outcome->code == SIGKILL || outcome->code == SIGTERM ||
+                      outcome->code == SIGINT || outcome->code == SIGHUP;
     ka_format(finding->message, sizeof finding->message, "crashes with signal %d", outcome->code);
     for (int i = 0; i < KA_COUNT(known); i++)
         if (known[i].signal == outcome->code)
