@@ -36,11 +36,10 @@ static void write_replay(const ka_check_request *request, const ka_case *history
     }
     if (!request->command)
         return;
-    static const char *const efforts[] = {"quick", "normal", "deep"};
     ka_text_add(&failure->replay, request->command);
     if (failure->elusive) {
         ka_text_printf(&failure->replay, " --seed %llu --effort %s",
-                       (unsigned long long)request->seed, efforts[request->effort]);
+                       (unsigned long long)request->seed, ka_effort_names[request->effort]);
     } else if (request->load_folder) {
         ka_text_add(&failure->replay, " --load ");
         ka_text_add_shell_word(&failure->replay, request->load_folder);
@@ -72,16 +71,23 @@ static bool is_redundant(const ka_check_result *result, ka_fault fault)
     return false;
 }
 
-static ka_code save(ka_inquiry *inquiry, ka_failure *failure, int number, ka_error *error)
+/* A disk that refuses the case does not cost the verdict. */
+static ka_code save(ka_inquiry *inquiry, ka_failure *failure, ka_check_result *result,
+                    ka_error *error)
 {
     const ka_check_request *request = inquiry->trial->request;
     ka_text_add(&failure->saved, request->save_folder);
-    if (number > 1)
-        ka_text_printf(&failure->saved, "/failure-%d", number);
+    if (result->failure_count)
+        ka_text_printf(&failure->saved, "/failure-%d", result->failure_count + 1);
     /* The trial has run other cases since, so this one runs once more. */
     ka_inquiry_fails(inquiry, &failure->c);
     KA_TRY(inquiry->code);
-    return request->save(inquiry->trial, failure, ka_text_string(&failure->saved), error);
+    ka_error refusal;
+    if (request->save(inquiry->trial, failure, ka_text_string(&failure->saved), &refusal)) {
+        ka_strings_printf(&result->warnings, "the case was not saved: %s", refusal.message);
+        ka_text_free(&failure->saved);
+    }
+    return KA_OK;
 }
 
 static ka_code add_failure(ka_trial *trial, const ka_case *cases, const ka_sightings *sightings,
@@ -107,7 +113,7 @@ static ka_code add_failure(ka_trial *trial, const ka_case *cases, const ka_sight
     failure.elusive = inquiry.elusive;
     write_replay(request, inquiry.history, inquiry.history_count, &failure);
     if (request->save && request->save_folder)
-        code = save(&inquiry, &failure, result->failure_count + 1, error);
+        code = save(&inquiry, &failure, result, error);
     result->failures[result->failure_count++] = failure;
     bool exhausted = failure.cases.failed || failure.diagnosis.failed || failure.replay.failed;
     return code == KA_OK && exhausted ? ka_fail_memory(error) : code;

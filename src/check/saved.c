@@ -57,7 +57,11 @@ ka_code ka_saved_write(ka_trial *trial, const ka_failure *failure, const char *f
 {
     const ka_task *task = &trial->task;
     int inputs = task->signature->input_count;
+    char path[PATH_MAX];
     KA_TRY(ka_folder_make(folder, error));
+    /* This file goes first and comes last, so that half a case is never taken for a whole one. */
+    KA_TRY(ka_path_join(path, folder, "case.txt", error));
+    remove(path);
     /* A law changes its inputs as it goes, and a replay has to start from the same ones. */
     if (failure->c.law || failure->c.kind > KA_CASE_ECHO)
         KA_TRY(ka_trial_generate(trial, &failure->c, error));
@@ -72,8 +76,6 @@ ka_code ka_saved_write(ka_trial *trial, const ka_failure *failure, const char *f
         KA_TRY(write_tensor(folder, task, inputs, ".old", task->old_output.dtype,
                             task->old_output.data, error));
 
-    char path[PATH_MAX];
-    KA_TRY(ka_path_join(path, folder, "case.txt", error));
     ka_text text = {0};
     ka_text_printf(&text, "%s\n", heading);
     for (int i = 0; i < failure->cases.count; i++)

@@ -1,6 +1,7 @@
 /* Finds the command, and turns the rest of the line into its settings and operands. */
 #include "cli/command.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,6 +118,8 @@ static int run(const ka_command *command, char **words, ka_invocation *invocatio
 
 int main(int argc, char **argv)
 {
+    /* A limit on file size then comes as an error, which can be explained. */
+    signal(SIGXFSZ, SIG_IGN);
     if (argc < 2)
         return list_commands("", KA_EXIT_ERROR);
     if (strcmp(argv[1], "--version") == 0)

@@ -90,7 +90,7 @@ def test_a_killed_judge_leaves_no_process_and_a_sound_cache(tmp_path, sent, seed
         wait_for(lambda: not processes_of(tmp_path))
     if sent != signal.SIGKILL:
         assert not list(tmp_path.glob("builds/scratch-*"))
-    for case in tmp_path.glob("saved/*/case.txt"):
+    for case in tmp_path.glob("saved/case.txt"):
         failure_of("value", *WRONG, "--load", case.parent)
     assert_passes(*RIGHT, *QUICK, env={"KASSAY_CACHE": str(tmp_path)})
 
