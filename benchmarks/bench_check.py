@@ -87,7 +87,7 @@ def judge_matmul(*cases: str) -> tuple[float, int, int]:
     # The peak is read by a small parent: a child inherits the peak of the process that spawns it.
     done = subprocess.run(["time", "-f", "%M", *command], capture_output=True, check=True)
     result = json.loads(done.stdout)
-    outside = result["elapsed_seconds"] - result["kernel_seconds"]
+    outside = result["elapsed_s"] - result["kernel_s"]
     return outside, result["calls"], 1024 * int(done.stderr)
 
 

@@ -15,7 +15,6 @@ static bool goes_on(void *context, const ka_case *c, const ka_finding *finding, 
 /* A case's text holds no quote or backslash. */
 void ka_py_rewrite_replays(ka_check_result *result, const char *call)
 {
-    static const char *const efforts[] = {"quick", "normal", "deep"};
     for (int i = 0; call && i < result->failure_count; i++) {
         ka_failure *failure = &result->failures[i];
         bool whole_run = failure->elusive;
@@ -25,7 +24,7 @@ void ka_py_rewrite_replays(ka_check_result *result, const char *call)
                        result->problem->gradients ? ", gradients=True" : "");
         if (whole_run)
             ka_text_printf(replay, "seed=%" PRIu64 ", effort='%s'", result->seed,
-                           efforts[result->effort]);
+                           ka_effort_names[result->effort]);
         for (int j = 0; !whole_run && j < failure->cases.count; j++)
             ka_text_printf(replay, "%s'%s'",
                            j                          ? ", "

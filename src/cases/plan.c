@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+const char *const ka_effort_names[] = {"quick", "normal", "deep", NULL};
+
 typedef struct allowance {
     double usual_cap, giant_cap; /* the cost of one case */
     double total_cost;           /* of all calls */

@@ -6,6 +6,9 @@
 
 typedef enum ka_effort { KA_EFFORT_QUICK, KA_EFFORT_NORMAL, KA_EFFORT_DEEP } ka_effort;
 
+/** Ends with NULL. */
+extern const char *const ka_effort_names[];
+
 /** A stretched case holds this many indices of its long dimension after the part that repeats. A
  * multiple of the page size, so that each part fills whole pages. */
 enum { KA_STRETCH_TAIL = 4096 };

@@ -106,9 +106,7 @@ ka_code ka_run_read(ka_check_request *request, const ka_settings *settings, ka_e
     static const unsigned oracles[] = {KA_ORACLE_LAWS | KA_ORACLE_MEMORY,
                                        KA_ORACLE_DIFFERENTIAL | KA_ORACLE_MEMORY, KA_ORACLE_ALL};
     int effort = KA_EFFORT_NORMAL, oracle = -1;
-    KA_TRY(ka_settings_choice(settings, "effort",
-                              (const char *const[]){"quick", "normal", "deep", NULL}, &effort,
-                              error));
+    KA_TRY(ka_settings_choice(settings, "effort", ka_effort_names, &effort, error));
     KA_TRY(ka_settings_choice(settings, "oracle",
                               (const char *const[]){"laws", "differential", "all", NULL}, &oracle,
                               error));

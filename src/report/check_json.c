@@ -2,7 +2,6 @@
 
 #include "ops/law.h"
 
-static const char *const efforts[] = {"quick", "normal", "deep"};
 
 static const char *oracle_name(ka_oracle oracle)
 {
@@ -82,12 +81,12 @@ json_t *ka_check_json(const ka_check_result *result)
         "status", ka_check_status_names[result->status], "op",
         problem->op->reference ? problem->op->name : NULL, "signature",
         ka_json_string(problem->op->signature), "dtype", ka_dtypes[problem->dtype].name, "seed",
-        (json_int_t)result->seed, "effort", efforts[result->effort], "cases",
+        (json_int_t)result->seed, "effort", ka_effort_names[result->effort], "cases",
         (json_int_t)result->cases, "calls", (json_int_t)result->calls, "worst_error_ratio",
         ka_json_number(result->worst_ratio), "max_absolute_error",
         ka_json_number(result->max_absolute_error), "arithmetic",
-        result->arithmetic[0] ? result->arithmetic : NULL, "elapsed_seconds",
-        ka_json_number(result->elapsed_s), "kernel_seconds", ka_json_number(result->kernel_s),
+        result->arithmetic[0] ? result->arithmetic : NULL, "elapsed_s",
+        ka_json_number(result->elapsed_s), "kernel_s", ka_json_number(result->kernel_s),
         "covered", coverage_json(result), "not_covered", ka_json_strings(&result->not_covered),
         "warnings", ka_json_strings(&result->warnings), "failures", failures);
     json_object_update(json, rest);

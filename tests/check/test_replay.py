@@ -15,7 +15,7 @@ def saved(tmp_path):
 
 
 def without_times(result):
-    return {key: value for key, value in result.items() if not key.endswith("_seconds")}
+    return {key: value for key, value in result.items() if not key.endswith("_s")}
 
 
 def test_a_seed_fixes_the_run():
