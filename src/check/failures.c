@@ -72,8 +72,7 @@ static bool is_redundant(const ka_check_result *result, ka_fault fault)
 }
 
 /* A disk that refuses the case does not cost the verdict. */
-static ka_code save(ka_inquiry *inquiry, ka_failure *failure, ka_check_result *result,
-                    ka_error *error)
+static ka_code save(ka_inquiry *inquiry, ka_failure *failure, ka_check_result *result)
 {
     const ka_check_request *request = inquiry->trial->request;
     ka_text_add(&failure->saved, request->save_folder);
@@ -113,7 +112,7 @@ static ka_code add_failure(ka_trial *trial, const ka_case *cases, const ka_sight
     failure.elusive = inquiry.elusive;
     write_replay(request, inquiry.history, inquiry.history_count, &failure);
     if (request->save && request->save_folder)
-        code = save(&inquiry, &failure, result, error);
+        code = save(&inquiry, &failure, result);
     result->failures[result->failure_count++] = failure;
     bool exhausted = failure.cases.failed || failure.diagnosis.failed || failure.replay.failed;
     return code == KA_OK && exhausted ? ka_fail_memory(error) : code;
