@@ -163,7 +163,7 @@ typedef enum ka_preset {
 typedef struct ka_registry_options {
     size_t size;
     ka_battery battery;
-    /** Replaces the battery's shapes for the operators that it names:
+    /** Replaces the boot shapes of the operators that it names, or adds to their full plan:
      * "matmul M=1 K=4096 N=4096; matmul M=7 K=64 N=64 alpha=2; softmax N=32000". */
     const char *shapes;
     /** The backend to trust. It is then no candidate. The built-in reference judges whatever this
@@ -186,7 +186,8 @@ KA_API ka_code ka_registry_validate(ka_registry *registry, const ka_registry_opt
 /** The best admitted kernel that supports `args`, or the best after `after` if that is not NULL.
  * After the candidates come the named reference, the built-in one ("reference"), then NULL.
  * `args` may be NULL or leave things out; what it leaves out rules out no kernel, except that
- * without any tensor the type is f32. The result lasts as long as the registry. This takes no lock
+ * without any tensor the type is f32. Arguments that make no sense suit only the built-in
+ * reference, which refuses them. The result lasts as long as the registry. This takes no lock
  * and allocates nothing. */
 KA_API const ka_backend *ka_registry_find(const ka_registry *registry, const char *op,
                                           const ka_arg *args, const ka_backend *after);
@@ -203,8 +204,8 @@ KA_API ka_code ka_registry_call(const ka_registry *registry, const char *op, con
 typedef enum ka_status {
     KA_STATUS_IDENTICAL,
     KA_STATUS_TOLERATED_DRIFT,
-    KA_STATUS_DRIFT,
-    KA_STATUS_KERNEL_ERROR, /**< an error code, a stray write, other bits on a repeat, and so on */
+    KA_STATUS_DRIFT,        /**< a wrong or unwritten output, or other bits on a repeat */
+    KA_STATUS_KERNEL_ERROR, /**< an error code, a stray write, a changed input, and so on */
     KA_STATUS_REFERENCE_ERROR,
     KA_STATUS_UNSUPPORTED /**< nothing was judged: the kernel declined */
 } ka_status;
@@ -222,13 +223,15 @@ typedef struct ka_report_row {
     double max_absolute_error, max_relative_error;
     bool fixed_tolerance; /**< by `atol` and `rtol`; otherwise derived for each element */
     double atol, rtol;
-    double tolerance; /**< what the element that came nearest to failing, or failed, was allowed */
+    double tolerance; /**< allowed at the first wrong element, or else at the largest error */
 
-    int64_t elements, wrong_count;
-    int64_t first_index;        /**< of the first wrong element in row-major order, or -1 */
-    const char *first_position; /**< "out[0,3]", or "" */
-    const char *message;        /**< what went wrong, or "" */
-    const char *line;           /**< all of this as one readable line, without a newline */
+    int64_t cases;                 /**< inputs and layouts that were judged */
+    int64_t elements, wrong_count; /**< in the case that failed first; otherwise in all, and 0 */
+    int64_t first_index;           /**< of the first wrong element in row-major order, or -1 */
+    const char *first_position;    /**< "out[0,3]", or "" */
+    const char *message;           /**< what went wrong, or "" */
+    const char *warnings;          /**< about the kernel as a whole, each ending in a newline */
+    const char *line;              /**< all of this as one readable line, without a newline */
 } ka_report_row;
 
 typedef struct ka_report_totals {

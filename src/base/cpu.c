@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <fenv.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -125,4 +124,17 @@ void ka_fp_mode_describe(uint64_t before, uint64_t after, char *buffer, size_t s
     for (int i = 0; i < KA_COUNT(fields); i++)
         if ((before ^ after) & fields[i].bits)
             ka_append(buffer, size, "%s%s", buffer[0] ? ", " : "", fields[i].name);
+}
+
+ka_fp_guard ka_fp_enter(void)
+{
+    ka_fp_guard guard = {ka_fp_mode_get()};
+    fegetenv(&guard.environment);
+    ka_fp_mode_set(ka_fp_mode_default());
+    return guard;
+}
+
+void ka_fp_leave(const ka_fp_guard *guard)
+{
+    fesetenv(&guard->environment);
 }

@@ -4,6 +4,8 @@
 
 #include "base/common.h"
 
+#include <fenv.h>
+
 typedef enum ka_simd { KA_SIMD_PORTABLE, KA_SIMD_AVX2, KA_SIMD_AVX512 } ka_simd;
 
 /** The best level this machine has, capped by KASSAY_SIMD=portable|avx2|avx512. */
@@ -19,5 +21,15 @@ void ka_fp_mode_set(uint64_t mode);
 uint64_t ka_fp_mode_default(void);
 /** Names what differs, as in "flush-to-zero, the rounding mode". */
 void ka_fp_mode_describe(uint64_t before, uint64_t after, char *buffer, size_t size);
+
+/** Brackets a public call: kassay works in the default mode, and the caller gets back its own, with
+ * the exception flags as they were. */
+typedef struct ka_fp_guard {
+    uint64_t mode; /**< the caller's */
+    fenv_t environment;
+} ka_fp_guard;
+
+ka_fp_guard ka_fp_enter(void);
+void ka_fp_leave(const ka_fp_guard *guard);
 
 #endif

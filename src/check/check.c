@@ -27,6 +27,7 @@ const char *const ka_check_status_names[] = {"identical", "tolerated_drift", "dr
 
 typedef struct campaign {
     const ka_check_request *request;
+    ka_check_request last_request; /* under which the failures are looked into */
     ka_check_result *result;
     ka_trial trial;
     ka_plan plan;
@@ -149,6 +150,11 @@ static bool has_seen_enough(const campaign *run)
                                     run->sightings.by_fault[KA_FAULT_HANG].count >= MOST_HANGS);
 }
 
+static bool has_strayed(const campaign *run)
+{
+    return run->request->fragile && run->sightings.by_fault[KA_FAULT_WRITE_OUTSIDE].count;
+}
+
 static ka_code run_case(campaign *run, int index, ka_error *error)
 {
     const ka_check_request *request = run->request;
@@ -175,7 +181,7 @@ static ka_code run_case(campaign *run, int index, ka_error *error)
 static ka_code run_cases(campaign *run, ka_error *error)
 {
     const ka_check_request *request = run->request;
-    for (int i = 0; i < run->count && run->trial.oracles; i++) {
+    for (int i = 0; i < run->count && run->trial.oracles && !has_strayed(run); i++) {
         const ka_case *c = &run->cases[i];
         if (!is_wanted(run, c))
             continue;
@@ -270,6 +276,9 @@ static ka_code run_campaign(campaign *run, ka_error *error)
     KA_TRY(run_cases(run, error));
     conclude(run);
     KA_TRY(check_judged(run, error));
+    run->last_request = *request;
+    run->last_request.as_found |= has_strayed(run);
+    run->trial.request = &run->last_request;
     return ka_failures_report(&run->trial, run->cases, &run->sightings, run->result, error);
 }
 

@@ -27,6 +27,7 @@ const ka_option_group ka_replay_options = {
         {"case", "TEXT", "run only this case, as a failure's replay gives it", KA_OPTION_REPEATS},
         {"load", "DIR", "run only the case that --save wrote there", KA_OPTION_PATH},
         {"in-process", NULL, "run the kernel in this process, for gdb and sanitizers"},
+        {"backend", "NAME", "of a plug-in's kernels, check only this backend's"},
         {0},
     },
 };
@@ -46,9 +47,10 @@ ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_string
 {
     bool given = side->target.kernel != NULL;
     if (!given) {
-        int64_t variant = side->source.variant;
+        ka_source preset = side->source;
         KA_TRY(ka_source_read(&side->source, settings, files, role, error));
-        side->source.variant = variant;
+        side->source.variant = preset.variant;
+        side->source.kind = preset.kind ? preset.kind : side->source.kind;
         KA_TRY(side->source.kind->survey(&side->source, &side->usage, error));
     }
     KA_TRY(ka_problem_init(&side->problem, settings, &side->usage, error));
@@ -176,13 +178,16 @@ void ka_command_write(ka_text *command, const char *program_name, const char *ve
     }
 }
 
-/* The user's own command, less what chose the cases. */
-static void write_command(ka_job *job, const ka_settings *settings, const ka_strings *files)
+ka_code ka_job_set_command(ka_job *job, const ka_settings *settings, const ka_strings *files,
+                           ka_error *error)
 {
     static const char *const choosers[] = {"effort", "budget", "seed",     "save",
                                            "case",   "load",   "backward", NULL};
+    ka_text_free(&job->command);
     ka_command_write(&job->command, job->program_name, "check", files, settings,
                      ka_check_option_groups, choosers);
+    job->request.command = ka_text_string(&job->command);
+    return job->command.failed ? ka_fail_memory(error) : KA_OK;
 }
 
 /* `given` is what the user typed, which the replay repeats. */
@@ -210,13 +215,11 @@ static ka_code open_job(ka_job *job, const ka_settings *given, const ka_strings 
     request->save_folder = ka_settings_get(settings, "save");
     request->save = ka_saved_write;
 
-    if (replayable) {
-        write_command(job, given, files);
-        request->command = ka_text_string(&job->command);
-    }
+    if (replayable)
+        KA_TRY(ka_job_set_command(job, given, files, error));
     if (!job->single_thread)
         request->pool = ka_pool_new(0);
-    return job->command.failed ? ka_fail_memory(error) : KA_OK;
+    return KA_OK;
 }
 
 static ka_code open_gradients(ka_job *job, const ka_settings *given, const ka_strings *files,

@@ -16,9 +16,9 @@ typedef struct ka_side {
 } ka_side;
 
 /** Reads, builds and readies the kernel of a role: NULL, "reference" or "baseline". The side
- * starts as {0}, except that `source.variant` may be set; or, for a kernel that is already in this
- * process, with `target.kernel` and `usage` set, which it then owns. `program` is as in ka_runner.
- * Close the side whatever this returns. */
+ * starts as {0}, except that `source.variant` and `source.kind` may be set; or, for a kernel that
+ * is already in this process, with `target.kernel` and `usage` set, which it then owns. `program`
+ * is as in ka_runner. Close the side whatever this returns. */
 ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_strings *files,
                      const char *role, const char *program, ka_error *error);
 /** An error unless both kernels take the same dimensions, attributes and optional tensors. */
@@ -51,6 +51,10 @@ typedef struct ka_job {
  * close it, after the result is freed, whatever this returns. */
 ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *files,
                     ka_error *error);
+/** Makes replays start with these arguments, less those that chose the cases. Opening a job does so
+ * with its own. */
+ka_code ka_job_set_command(ka_job *job, const ka_settings *settings, const ka_strings *files,
+                           ka_error *error);
 /** Loads the open job's candidate into this process. Its buffers keep their guard pages. */
 ka_code ka_job_bring_in(ka_job *job, ka_error *error);
 void ka_job_close(ka_job *job);

@@ -64,6 +64,11 @@ static bool precedes(const ka_miss *a, const ka_miss *b)
     return a->tensor != b->tensor ? a->tensor < b->tensor : a->index < b->index;
 }
 
+static double error_of(const ka_miss *miss)
+{
+    return fabs(miss->got - miss->expected);
+}
+
 /* One stretch of an output, as a reference emitted it. */
 typedef struct stretch {
     const judging *whole;
@@ -152,6 +157,8 @@ static void add_details(const stretch *s, int64_t i, const ka_miss *miss)
     double rounded = ka_element_round(s->rule.dtype, miss->expected);
     if (!isfinite(error) || !isfinite(rounded))
         return;
+    if (error > error_of(&tally->largest))
+        tally->largest = *miss;
     if (size > 0)
         tally->max_relative_error = fmax(tally->max_relative_error, error / size);
     if (rounded != miss->expected && size >= ka_dtypes[s->rule.dtype].smallest_normal) {
@@ -319,6 +326,8 @@ static void merge(ka_tally *total, ka_miss *first_excused, const share *one)
     }
     if (part->worst.ratio > total->worst.ratio)
         total->worst = part->worst;
+    if (error_of(&part->largest) > error_of(&total->largest))
+        total->largest = part->largest;
     total->judged += part->judged;
     total->wrong += part->wrong;
     total->excused += part->excused;

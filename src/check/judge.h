@@ -26,6 +26,7 @@ typedef struct ka_tally {
 
     /* Only from a judge that is `detailed`. */
     double max_relative_error;
+    ka_miss largest;                   /**< the element with the largest finite absolute error */
     int64_t inexact, rounded_outwards; /**< the latter counts -1 for each output rounded inwards */
     double noise_squares;              /**< of each error beyond storing, over its d gauge */
     int64_t noise_count;

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "report/check_report.h"
+#include "report/plugin_report.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -55,6 +56,40 @@ static int report(const ka_invocation *invocation, ka_code code, const ka_check_
     return ka_cli_print_text(&text, status);
 }
 
+static ka_code run_job(void *context, ka_job *job, ka_check_result *result, ka_error *error)
+{
+    const ka_invocation *invocation = context;
+    ka_code code = ka_settings_flag(&invocation->settings, "in-process")
+                       ? run_in_process(invocation, job, result, error)
+                       : ka_check_run(&job->request, result, error);
+    ka_progress_clear(job->request.context);
+    return code;
+}
+
+static int report_plugin(const ka_invocation *invocation, const ka_plugin_run *plugin)
+{
+    const char *obstacle = ka_plugin_obstacle(plugin);
+    int status = obstacle ? KA_EXIT_ERROR : plugin->failed ? KA_EXIT_FAIL : KA_EXIT_PASS;
+    if (obstacle)
+        fprintf(stderr, "kassay: %s\n", obstacle);
+    if (invocation->json)
+        return ka_cli_print_json(ka_plugin_json(plugin), status);
+    ka_text text = {0};
+    ka_plugin_text(plugin, invocation->colour, &text);
+    return ka_cli_print_text(&text, status);
+}
+
+static int run_plugin(ka_invocation *invocation, const ka_job *model)
+{
+    ka_error error;
+    ka_plugin_run plugin = {model, run_job, invocation};
+    ka_code code = ka_plugin_run_all(&plugin, &invocation->settings, &invocation->operands, &error);
+    int status =
+        code == KA_OK ? report_plugin(invocation, &plugin) : ka_cli_fail(invocation, &error);
+    ka_plugin_run_free(&plugin);
+    return status;
+}
+
 static int run(ka_invocation *invocation)
 {
     ka_error error;
@@ -62,12 +97,11 @@ static int run(ka_invocation *invocation)
     ka_check_result result = {0};
     ka_job job = {.program_name = invocation->argv[0],
                   .request = {.observe = show_progress, .context = &progress}};
+    if (ka_plugin_is_meant(&invocation->settings, &invocation->operands))
+        return run_plugin(invocation, &job);
     ka_code code = ka_job_open(&job, &invocation->settings, &invocation->operands, &error);
-    if (code == KA_OK && ka_settings_flag(&invocation->settings, "in-process"))
-        code = run_in_process(invocation, &job, &result, &error);
-    else if (code == KA_OK)
-        code = ka_check_run(&job.request, &result, &error);
-    ka_progress_clear(&progress);
+    if (code == KA_OK)
+        code = run_job(invocation, &job, &result, &error);
     int status = report(invocation, code, &result, &error);
     ka_check_result_free(&result);
     ka_job_close(&job);

@@ -1,14 +1,16 @@
 /* The process that runs a kernel for a judge. Only kassay starts it. */
 #include "target/worker.h"
 #include "cli/command.h"
-#include "target/target.h"
+#include "plugin/host.h"
 
 #include <unistd.h>
 
 static int run(ka_invocation *invocation)
 {
     ka_error error;
-    const ka_target_kind *kind = ka_target_kind_find(invocation->operands.items[0]);
+    const char *name = invocation->operands.items[0];
+    const ka_target_kind *kind =
+        strcmp(name, ka_target_plugin.name) == 0 ? &ka_target_plugin : ka_target_kind_find(name);
     if (!kind || !ka_worker_begin()) {
         ka_error_set(&error, KA_INVALID, "'kassay worker' is for kassay's own use");
         return ka_cli_fail(invocation, &error);

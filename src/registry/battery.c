@@ -1,0 +1,202 @@
+#include "registry/battery.h"
+
+#include "cases/planner.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Sizes for an operator's last three free dimensions; those before them stay at 1 to 3. An
+ * operator with fewer takes them from the right. For the matmuls they are M, K and N. */
+typedef int64_t sizes[3];
+
+/* The small go first: a stray index is then still within the canaries, and ends the battery. */
+static const struct {
+    sizes wanted;
+    int64_t outer;
+    bool misaligned;
+} shapes[] = {
+    {{4, 4, 4}, 1},         {{8, 16, 8}, 1},    {{1, 1, 1}, 1, true},
+    {{3, 5, 7}, 2, true},   /* less than any vector */
+    {{9, 17, 19}, 3, true}, /* a tail after 8 and after 16 lanes */
+    {{5, 67, 35}, 1, true}, /* and after a block of 64 */
+    {{2, 3, 131}, 2, true}, {{32, 64, 128}, 1}, {{1, 512, 512}, 1},
+};
+/* No two are equal, so that a transposition cannot hide, and each has a vector and a tail. */
+static const sizes varied = {9, 11, 19};
+
+/* Each exposes a common fault that ordinary values hide. The last two have a spread that a fixed
+ * absolute tolerance was never meant for. */
+static const char *const telling_values[] = {"negative", "tiny",   "integers", "ties",
+                                             "masked",   "offset", "large"};
+enum { LOUD_VALUES = 2 };
+
+/* Enough for the largest usual matmul, in the units of ka_task_cost(). */
+static const double most_cost = 5e5;
+
+void ka_case_list_add(ka_case_list *list, const ka_case *c)
+{
+    for (int i = 0; i < list->count; i++) {
+        ka_case other = list->cases[i];
+        other.seed = c->seed;
+        if (ka_case_equal(&other, c))
+            return;
+    }
+    if (list->count == list->capacity) {
+        int capacity = 2 * list->capacity + 32;
+        ka_case *cases = realloc(list->cases, (size_t)capacity * sizeof *cases);
+        list->failed |= !cases;
+        if (!cases)
+            return;
+        list->cases = cases;
+        list->capacity = capacity;
+    }
+    list->cases[list->count++] = *c;
+}
+
+static void start_planner(ka_planner *planner, const ka_problem *problem, uint64_t key)
+{
+    *planner = (ka_planner){.problem = problem, .random = {key}};
+    for (int i = 0; i < problem->signature.dim_count; i++)
+        if (ka_problem_varies(problem, i))
+            planner->varying[planner->varying_count++] = i;
+}
+
+/* `outer` is for the dimensions that are small in practice, and those that `wanted` lacks. */
+static ka_case wish_for(const ka_problem *problem, const sizes wanted, int64_t outer)
+{
+    ka_case c = ka_case_plainest(problem);
+    c.repeats = !problem->nondeterministic;
+    int next = KA_COUNT(varied) - 1;
+    for (int i = problem->signature.dim_count - 1; i >= 0; i--) {
+        const ka_dim_rule *rule = &problem->dims[i].rule;
+        if (rule->derived)
+            continue;
+        bool small = rule->divides || (rule->typical && rule->typical < 8);
+        c.dims[i] = small || next < 0 ? outer : wanted[next--];
+    }
+    return c;
+}
+
+/* Stated sizes may make even the smallest case dear; it is still worth running. */
+static bool settle(ka_planner *planner, ka_case *c)
+{
+    ka_case wished = *c;
+    if (ka_planner_settle(planner, c, -1, most_cost, false) >= 0)
+        return true;
+    ka_case least = ka_case_plainest(planner->problem);
+    double least_cost = ka_planner_settle(planner, &least, -1, INFINITY, false);
+    *c = wished;
+    return ka_planner_settle(planner, c, -1, 4 * fmax(least_cost, most_cost), false) >= 0;
+}
+
+static void misalign(const ka_problem *problem, ka_case *c)
+{
+    for (int i = 0; i < problem->signature.tensor_count; i++)
+        if (problem->tensors[i].present)
+            c->layouts[i].offset_bytes = (int16_t)ka_dtypes[problem->tensors[i].dtype].size;
+}
+
+void ka_battery_add_shapes(ka_case_list *list, const ka_problem *problem, uint64_t seed)
+{
+    ka_planner planner;
+    start_planner(&planner, problem, ka_key(seed, 0));
+    for (int i = 0; i < KA_COUNT(shapes); i++) {
+        ka_case c = wish_for(problem, shapes[i].wanted, shapes[i].outer);
+        if (shapes[i].misaligned)
+            misalign(problem, &c);
+        if (settle(&planner, &c))
+            ka_case_list_add(list, &c);
+    }
+}
+
+static double unusual_value(ka_planner *planner, const ka_attr *attr, const int64_t *dims)
+{
+    double usual_value = ka_attr_usual(attr, dims), value = usual_value;
+    if (!attr->pick)
+        return attr->value_count ? attr->values[attr->value_count / 2] : usual_value == 0;
+    for (int tries = 0; tries < 16 && value == usual_value; tries++)
+        value = attr->pick(dims, &planner->random);
+    return value;
+}
+
+/* An attribute may need other sizes, as a dilated filter needs a larger image. */
+static void add_fitted(ka_case_list *list, ka_planner *planner, ka_case c, bool movable)
+{
+    ka_task task = {0};
+    if (ka_case_shape(planner->problem, &c, &task) || (movable && settle(planner, &c)))
+        ka_case_list_add(list, &c);
+}
+
+/* Each attribute alone, then all at once. */
+static void vary_attrs(ka_case_list *list, ka_planner *planner, const ka_case *base, bool movable)
+{
+    const ka_problem *problem = planner->problem;
+    ka_case all = *base;
+    for (int i = 0; i < problem->attr_count; i++) {
+        if (!problem->attrs[i].varies)
+            continue;
+        ka_case c = *base;
+        all.attrs[i] = c.attrs[i] = unusual_value(planner, &problem->op->attrs[i], c.dims);
+        add_fitted(list, planner, c, movable);
+    }
+    if (!ka_case_equal(&all, base))
+        add_fitted(list, planner, all, movable);
+}
+
+static void vary_layouts(ka_case_list *list, const ka_problem *problem, const ka_case *base)
+{
+    ka_case padded = *base, inplace = *base;
+    for (int i = 0; i < problem->signature.tensor_count; i++) {
+        int64_t unit = ka_max(problem->align_bytes / ka_dtypes[problem->tensors[i].dtype].size, 1);
+        /* No two strides are equal, so that one cannot pass for another. */
+        if (problem->tensors[i].strided)
+            padded.layouts[i].pad = (int32_t)((2 * i + 1) * unit);
+    }
+    if (!ka_case_equal(&padded, base))
+        ka_case_list_add(list, &padded);
+    inplace.inplace = true;
+    if (problem->aliasing == KA_MAY_ALIAS)
+        ka_case_list_add(list, &inplace);
+}
+
+static void vary_values(ka_case_list *list, const ka_problem *problem, const ka_case *base)
+{
+    ka_case c = *base;
+    c.repeats = 0;
+    int count = KA_COUNT(telling_values) - (problem->fixed_tolerance ? LOUD_VALUES : 0);
+    for (int i = 0; i < count; i++)
+        if ((c.values = ka_pattern_find(problem, telling_values[i])))
+            ka_case_list_add(list, &c);
+}
+
+/* The shapes leave a group dimension equal to the one that it divides, or 1. */
+static void vary_groups(ka_case_list *list, ka_planner *planner, const ka_case *base)
+{
+    for (int i = 0; i < planner->varying_count; i++) {
+        int part = planner->varying[i], whole = planner->problem->dims[part].divides;
+        if (whole < 0)
+            continue;
+        ka_case c = *base;
+        c.dims[part] = 2;
+        c.dims[whole] = 6;
+        if (ka_planner_settle(planner, &c, whole, INFINITY, false) >= 0)
+            ka_case_list_add(list, &c);
+    }
+}
+
+void ka_battery_add_variations(ka_case_list *list, const ka_problem *problem, uint64_t seed,
+                               const ka_case *given)
+{
+    ka_planner planner;
+    ka_task task = {0};
+    start_planner(&planner, problem, ka_key(seed, 1));
+    ka_case base = given ? *given : wish_for(problem, varied, 2);
+    if (!(given || settle(&planner, &base)) || !ka_case_shape(problem, &base, &task))
+        return;
+    vary_attrs(list, &planner, &base, !given);
+    vary_layouts(list, problem, &base);
+    if (!given)
+        vary_groups(list, &planner, &base);
+    if (!given || ka_task_cost(&task) <= most_cost)
+        vary_values(list, problem, &base);
+}
