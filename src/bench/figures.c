@@ -6,12 +6,11 @@
 #include <malloc.h>
 #include <math.h>
 
-enum { COUNTED_BATCHES = 3, NOTABLE_BYTES = 1 << 20 };
+enum { COUNTED_BATCHES = 3 };
 
 /* The energy counter moves once a millisecond. */
 static const double energy_s = 0.1;
 /* One side is far worse than the other at this many times its time or memory. */
-static const double far_worse = 1.5;
 
 void ka_figures_mark(const ka_crew *crew, int party, int64_t marks[2])
 {
@@ -207,8 +206,8 @@ static void set_peaks(const ka_crew *crew, ka_point *point, int party)
 
 static bool is_far_larger(const ka_timing *one, const ka_timing *other)
 {
-    return other->peak_bytes >= 0 && one->peak_bytes > other->peak_bytes + NOTABLE_BYTES &&
-           (double)one->peak_bytes > far_worse * (double)other->peak_bytes;
+    return other->peak_bytes >= 0 && one->peak_bytes > other->peak_bytes + KA_NOTABLE_BYTES &&
+           (double)one->peak_bytes > KA_FAR_WORSE * (double)other->peak_bytes;
 }
 
 static const char *trade_off(const ka_point *point)
@@ -216,9 +215,10 @@ static const char *trade_off(const ka_point *point)
     const ka_timing *ours = &point->timings[KA_CANDIDATE], *theirs = &point->timings[KA_BASELINE];
     if (point->speed == KA_FASTER && is_far_larger(ours, theirs))
         return "faster_but_larger";
-    bool smaller = ours->peak_bytes >= 0 && theirs->peak_bytes > ours->peak_bytes + NOTABLE_BYTES &&
-                   (double)theirs->peak_bytes > 1.1 * (double)ours->peak_bytes;
-    return point->speed == KA_SLOWER && point->speedup.value < 1 / far_worse && smaller
+    bool smaller = ours->peak_bytes >= 0 &&
+                   theirs->peak_bytes > ours->peak_bytes + KA_NOTABLE_BYTES &&
+                   (double)theirs->peak_bytes > KA_NOTABLE_FACTOR * (double)ours->peak_bytes;
+    return point->speed == KA_SLOWER && point->speedup.value < 1 / KA_FAR_WORSE && smaller
                ? "smaller_but_slower"
                : NULL;
 }

@@ -18,6 +18,12 @@ typedef enum ka_counter {
     KA_COUNTERS
 } ka_counter;
 
+/** A difference in memory counts only above both of these. */
+#define KA_NOTABLE_BYTES (1 << 20)
+#define KA_NOTABLE_FACTOR 1.1
+/** This many times the baseline's time or memory is flagged. */
+#define KA_FAR_WORSE 1.5
+
 /** Each ends at NULL. */
 extern const char *const ka_party_names[], *const ka_mode_names[], *const ka_counter_names[];
 

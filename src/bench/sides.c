@@ -169,7 +169,7 @@ static ka_code derive(ka_settings *own, const ka_settings *all, const ka_strings
 static ka_code limit_threads(ka_target *target, int threads, ka_error *error)
 {
     static const char *const names[] = {
-        "OMP_NUM_THREADS",   "OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS",     "MKL_NUM_THREADS",
+        "OMP_NUM_THREADS",   "OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS",      "MKL_NUM_THREADS",
         "NUMBA_NUM_THREADS", "RAYON_NUM_THREADS",    "POCL_MAX_PTHREAD_COUNT"};
     ka_strings env = {0};
     for (int i = 0; i < KA_COUNT(names); i++)
@@ -186,6 +186,28 @@ static ka_code limit_threads(ka_target *target, int threads, ka_error *error)
     return env.failed ? ka_fail_memory(error) : KA_OK;
 }
 
+static ka_code list_sources(const ka_settings *all, const ka_strings *files, int party,
+                            ka_strings *sources, ka_error *error)
+{
+    bool has_sources = party == KA_BASELINE && ka_settings_get(all, "baseline-source");
+    int cursor = 0;
+    for (const char *file;
+         has_sources && (file = ka_settings_next(all, "baseline-source", &cursor));)
+        if (*file)
+            ka_strings_add(sources, file);
+    for (int i = 0; !has_sources && i < files->count; i++)
+        ka_strings_add(sources, files->items[i]);
+    return sources->failed ? ka_fail_memory(error) : KA_OK;
+}
+
+ka_code ka_side_derive(const ka_settings *all, const ka_strings *files, ka_party party,
+                       ka_settings *own, ka_strings *sources, ka_error *error)
+{
+    ka_lineup lineup = {.passes = ka_settings_get(all, "backward-call") ? 2 : 1};
+    KA_TRY(derive(own, all, files, lineup, KA_FORWARD, (int)party, error));
+    return list_sources(all, files, (int)party, sources, error);
+}
+
 static ka_code open_side(ka_bench_job *bench, const ka_settings *all, const ka_strings *files,
                          ka_lineup lineup, int pass, int party, ka_error *error)
 {
@@ -193,15 +215,11 @@ static ka_code open_side(ka_bench_job *bench, const ka_settings *all, const ka_s
     ka_settings *own = &bench->settings[pass][party];
     KA_TRY(derive(own, all, files, lineup, pass, party, error));
     ka_strings sources = {0};
-    bool has_sources = party == KA_BASELINE && ka_settings_get(all, "baseline-source");
-    int cursor = 0;
-    for (const char *file; (file = ka_settings_next(all, "baseline-source", &cursor));)
-        if (*file)
-            ka_strings_add(&sources, file);
     job->program = bench->program;
     job->program_name = bench->program_name;
-    ka_code code = sources.failed ? ka_fail_memory(error)
-                                  : ka_job_open(job, own, has_sources ? &sources : files, error);
+    ka_code code = list_sources(all, files, party, &sources, error);
+    if (code == KA_OK)
+        code = ka_job_open(job, own, &sources, error);
     ka_strings_free(&sources);
     if (code != KA_OK && (pass || party))
         ka_error_prefix(error, "%s", ka_side_title(pass, party));
@@ -238,10 +256,9 @@ static ka_code match_tensors(const ka_job jobs[2], ka_error *error)
     const ka_problem *ours = &jobs[0].candidate.problem, *theirs = &jobs[1].candidate.problem;
     for (int i = 0; i < ours->signature.tensor_count; i++)
         if (ours->tensors[i].present != theirs->tensors[i].present)
-            return ka_fail(error, KA_INVALID,
-                           "only the %s takes %s, so the two would not do the same work",
-                           ka_party_names[theirs->tensors[i].present],
-                           ours->signature.tensors[i].name);
+            return ka_fail(
+                error, KA_INVALID, "only the %s takes %s, so the two would not do the same work",
+                ka_party_names[theirs->tensors[i].present], ours->signature.tensors[i].name);
     return KA_OK;
 }
 

@@ -13,6 +13,10 @@ typedef struct ka_lineup {
  * is 0, their workers' libraries are told to use that many. */
 ka_code ka_sides_open(ka_bench_job *job, const ka_settings *settings, const ka_strings *files,
                       int threads, ka_lineup *lineup, ka_error *error);
+/** The settings and files with which `kassay check` runs one party's forward kernel. Free both
+ * whatever this returns. */
+ka_code ka_side_derive(const ka_settings *all, const ka_strings *files, ka_party party,
+                       ka_settings *own, ka_strings *sources, ka_error *error);
 /** "the baseline's backward kernel" and so on. */
 const char *ka_side_title(int pass, int party);
 

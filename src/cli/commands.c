@@ -10,6 +10,10 @@
     ROW(score)                                                                                     \
     ROW(ops)                                                                                       \
     ROW(devices)                                                                                   \
+    /* the gated run */                                                                            \
+    ROW(init)                                                                                      \
+    ROW(validate)                                                                                  \
+    ROW(report)                                                                                    \
     /* numbers */                                                                                  \
     ROW(compare)                                                                                   \
     /* the simulated machine */                                                                    \

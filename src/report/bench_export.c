@@ -31,11 +31,11 @@ void ka_bench_record(ka_text *text, const ka_bench_result *result)
     static const char *const roles[] = {"candidate", "reference"};
     const ka_point *point = &result->points[result->point_count - 1];
     const ka_evidence *evidence = point->evidence;
-    json_t *json = json_pack(
-        "{s:s, s:s, s:o, s:b, s:I, s:f, s:f}", "op", kernel_name(result), "mode",
-        ka_mode_names[point->mode], "dims", ka_dims_json(&point->shape), "outputs_sampled",
-        evidence->count < evidence->total_count, "output_elements",
-        (json_int_t)evidence->total_count, "atol", evidence->atol, "rtol", 0.0);
+    json_t *json =
+        json_pack("{s:s, s:s, s:o, s:b, s:I, s:f, s:f}", "op", kernel_name(result), "mode",
+                  ka_mode_names[point->mode], "dims", ka_dims_json(&point->shape),
+                  "outputs_sampled", evidence->count < evidence->total_count, "output_elements",
+                  (json_int_t)evidence->total_count, "atol", evidence->atol, "rtol", 0.0);
     for (int side = 1; side >= 0; side--) {
         const ka_timing *timing = &point->timings[side];
         char key[32];
@@ -65,15 +65,14 @@ static void add_repetitions(json_t *list, const ka_bench_result *result, int ind
         *at = (char)(*at == ' ' ? '/' : *at == '=' ? ':' : *at);
     for (int round = 0; round < point->rounds; round++)
         json_array_append_new(
-            list,
-            json_pack("{s:s, s:i, s:i, s:s, s:s, s:i, s:i, s:i, s:I, s:f, s:f, s:s, s:f}", "name",
-                      name, "family_index", side, "per_family_instance_index", index, "run_name",
-                      name, "run_type", "iteration", "repetitions", point->rounds,
-                      "repetition_index", round, "threads", 1, "iterations",
-                      (json_int_t)point->round_samples[round] * point->calls_per_sample,
-                      "real_time", 1e9 * timing->round_s[round], "cpu_time",
-                      1e9 * timing->round_processor_s[round], "time_unit", "ns",
-                      "bytes_per_second", point->bytes / timing->round_s[round]));
+            list, json_pack("{s:s, s:i, s:i, s:s, s:s, s:i, s:i, s:i, s:I, s:f, s:f, s:s, s:f}",
+                            "name", name, "family_index", side, "per_family_instance_index", index,
+                            "run_name", name, "run_type", "iteration", "repetitions", point->rounds,
+                            "repetition_index", round, "threads", 1, "iterations",
+                            (json_int_t)point->round_samples[round] * point->calls_per_sample,
+                            "real_time", 1e9 * timing->round_s[round], "cpu_time",
+                            1e9 * timing->round_processor_s[round], "time_unit", "ns",
+                            "bytes_per_second", point->bytes / timing->round_s[round]));
 }
 
 void ka_bench_google(ka_text *text, const ka_bench_result *result)
@@ -84,11 +83,11 @@ void ka_bench_google(ka_text *text, const ka_bench_result *result)
             add_repetitions(list, result, i, side);
     json_t *context = ka_bench_context(result, &result->points[result->point_count - 1], 0);
     json_object_update_new(
-        context, json_pack("{s:s, s:s, s:i, s:o, s:o, s:s}", "date", result->machine.date,
-                           "executable", "kassay", "num_cpus", result->machine.cores, "compiler",
-                           ka_json_string(result->toolchains[KA_CANDIDATE]), "baseline_compiler",
-                           ka_json_string(result->toolchains[KA_BASELINE]), "kassay_version",
-                           ka_version()));
+        context,
+        json_pack("{s:s, s:s, s:i, s:o, s:o, s:s}", "date", result->machine.date, "executable",
+                  "kassay", "num_cpus", result->machine.cores, "compiler",
+                  ka_json_string(result->toolchains[KA_CANDIDATE]), "baseline_compiler",
+                  ka_json_string(result->toolchains[KA_BASELINE]), "kassay_version", ka_version()));
     write_and_release(text, json_pack("{s:o, s:o}", "context", context, "benchmarks", list));
 }
 
@@ -113,7 +112,8 @@ static void add_config(ka_text *text, const ka_bench_result *result, const ka_ta
     char number[32];
     ka_text_add(&config, "{");
     for (int i = 0; i < shape->signature->dim_count; i++)
-        if (strcmp(shape->signature->dims[i], x_name) != 0 && !result->problem->dims[i].rule.derived)
+        if (strcmp(shape->signature->dims[i], x_name) != 0 &&
+            !result->problem->dims[i].rule.derived)
             ka_text_printf(&config, "\"%s\": %lld, ", shape->signature->dims[i],
                            (long long)shape->dims[i]);
     for (int i = 0; i < ka_op_attr_count(shape->op); i++) {
@@ -147,7 +147,8 @@ static void add_row(ka_text *text, const ka_bench_result *result, const ka_point
                : last >= 0         ? (double)point->shape.dims[last]
                                    : 1;
     ka_text_printf(text, "%s,%s,%s,%s,%s,%s,%.15g,", kernel_name(result), ka_party_names[side],
-                   ka_mode_names[point->mode], memory ? "memory,MB" : "speed,ms", x_name, x_name, x);
+                   ka_mode_names[point->mode], memory ? "memory,MB" : "speed,ms", x_name, x_name,
+                   x);
     const double seconds[] = {timing->seconds.median, timing->seconds.p20, timing->seconds.p80};
     for (int i = 0; i < KA_COUNT(seconds); i++)
         ka_text_printf(text, "%.9g,",
@@ -158,11 +159,14 @@ static void add_row(ka_text *text, const ka_bench_result *result, const ka_point
                    ka_version());
 }
 
+const char ka_bench_csv_header[] =
+    "kernel_name,kernel_provider,kernel_operation_mode,metric_name,metric_unit,"
+    "x_name,x_label,x_value,y_value_50,y_value_20,y_value_80,"
+    "extra_benchmark_config_str,gpu_name,timestamp,liger_version\n";
+
 void ka_bench_csv(ka_text *text, const ka_bench_result *result)
 {
-    ka_text_add(text, "kernel_name,kernel_provider,kernel_operation_mode,metric_name,metric_unit,"
-                      "x_name,x_label,x_value,y_value_50,y_value_20,y_value_80,"
-                      "extra_benchmark_config_str,gpu_name,timestamp,liger_version\n");
+    ka_text_add(text, ka_bench_csv_header);
     for (int memory = 0; memory < 2; memory++)
         for (const ka_point *p = result->points; p < result->points + result->point_count; p++)
             for (int side = 0; side < p->sides; side++)
@@ -184,8 +188,8 @@ ka_code ka_bench_export(const ka_bench_result *result, const ka_settings *settin
             continue;
         ka_text text = {0};
         formats[i].write(&text, result);
-        ka_code own =
-            text.failed ? ka_fail_memory(error) : ka_file_write(path, text.data, text.length, error);
+        ka_code own = text.failed ? ka_fail_memory(error)
+                                  : ka_file_write(path, text.data, text.length, error);
         code = own == KA_OK ? code : own;
         ka_text_free(&text);
     }

@@ -31,6 +31,7 @@ void ka_bench_record(ka_text *text, const ka_bench_result *result);
 void ka_bench_google(ka_text *text, const ka_bench_result *result);
 /** Liger Kernel's CSV. */
 void ka_bench_csv(ka_text *text, const ka_bench_result *result);
+extern const char ka_bench_csv_header[];
 /** Writes the files that --record, --benchmark-json and --csv name, if anything was timed. */
 ka_code ka_bench_export(const ka_bench_result *result, const ka_settings *settings,
                         ka_error *error);

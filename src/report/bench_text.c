@@ -2,50 +2,13 @@
 
 #include "report/check_report.h"
 #include "report/style.h"
+#include "report/units.h"
 
 #include <math.h>
 
-typedef struct word {
-    char text[48];
-} word;
-
-/* Three significant digits, in the largest unit that leaves at least 1. */
-static word scaled(double value, double step, const char *const *units)
+static ka_word ratios(ka_estimate estimate)
 {
-    word w = {"-"};
-    for (; value >= step - 0.5 && units[1]; units++)
-        value /= step;
-    if (value >= 0)
-        ka_format(w.text, sizeof w.text, "%.*f%s", value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2, value,
-                  *units);
-    return w;
-}
-
-static word duration(double seconds)
-{
-    return scaled(1e9 * seconds, 1000, (const char *const[]){" ns", " us", " ms", " s", NULL});
-}
-
-static word size(int64_t bytes)
-{
-    return scaled((double)bytes / 1024, 1024, (const char *const[]){" KiB", " MiB", " GiB", NULL});
-}
-
-static word rate(double per_s, double peak_per_s)
-{
-    word w = scaled(per_s / 1e9, 1, (const char *const[]){"", NULL});
-    if (!isnan(per_s / peak_per_s))
-        ka_append(w.text, sizeof w.text, " (%.0f%%)", 100 * per_s / peak_per_s);
-    return w;
-}
-
-static word ratios(ka_estimate estimate)
-{
-    word w;
-    int digits = estimate.value < 0.02 ? 5 : estimate.value < 2 ? 3 : 2;
-    ka_format(w.text, sizeof w.text, "%.*fx (%.*f to %.*f)", digits, estimate.value, digits,
-              estimate.low, digits, estimate.high);
-    return w;
+    return ka_word_speedup(estimate.value, estimate.low, estimate.high);
 }
 
 static void add_verdict(ka_text *text, const ka_bench_result *result, const ka_point *point,
@@ -79,11 +42,13 @@ static void add_table(ka_text *text, const ka_point *point, bool colour)
     for (int side = 0; side < point->sides; side++) {
         const ka_timing *t = &point->timings[side];
         char spread[128];
-        ka_format(spread, sizeof spread, "%s to %s", duration(t->seconds.p20).text,
-                  duration(t->seconds.p80).text);
-        ka_text_printf(text, ROW "\n", ka_party_names[side], duration(t->seconds.median).text,
-                       spread, rate(t->flops_per_s, t->peak_flops_per_s).text,
-                       rate(t->bytes_per_s, t->peak_bytes_per_s).text, size(t->peak_bytes).text);
+        ka_format(spread, sizeof spread, "%s to %s", ka_word_duration(t->seconds.p20).text,
+                  ka_word_duration(t->seconds.p80).text);
+        ka_text_printf(text, ROW "\n", ka_party_names[side],
+                       ka_word_duration(t->seconds.median).text, spread,
+                       ka_word_rate(t->flops_per_s, t->peak_flops_per_s).text,
+                       ka_word_rate(t->bytes_per_s, t->peak_bytes_per_s).text,
+                       ka_word_size((double)t->peak_bytes).text);
     }
 #undef ROW
 }
@@ -96,7 +61,8 @@ static void add_meters(ka_text *text, const ka_point *point, int side, bool colo
     for (int i = 0; i < KA_COUNTERS; i++)
         if (!isnan(timing->counters[i]))
             ka_append(line, sizeof line, ", %s %s",
-                      scaled(timing->counters[i], 1000, multiples).text, ka_counter_names[i]);
+                      ka_word_scaled(timing->counters[i], 1000, multiples).text,
+                      ka_counter_names[i]);
     if (!isnan(timing->energy_j))
         ka_append(line, sizeof line, ", %.3g J", timing->energy_j);
     if (line[0])
@@ -119,7 +85,8 @@ static void add_point(ka_text *text, const ka_bench_result *result, const ka_poi
         ka_text_add_field(text, colour, KA_YELLOW, "trade-off", line, true);
     }
     if (point->control_speed) {
-        ka_format(line, sizeof line, "the baseline against itself: %s", ratios(point->control).text);
+        ka_format(line, sizeof line, "the baseline against itself: %s",
+                  ratios(point->control).text);
         ka_text_add_field(text, colour, KA_DIM, "control", line, true);
     }
     ka_format(line, sizeof line, "%lld of %d call%s, in %d rounds %s; ring %s; empty call %s",
@@ -128,11 +95,12 @@ static void add_point(ka_text *text, const ka_bench_result *result, const ka_poi
               point->workers_renewed ? "on new workers"
               : point->isolated      ? "on the same workers"
                                      : "in this process",
-              size(point->ring_bytes).text, duration(ours->empty_s).text);
+              ka_word_size((double)point->ring_bytes).text, ka_word_duration(ours->empty_s).text);
     ka_text_add_field(text, colour, KA_DIM, "samples", line, true);
     if (point->speed == KA_UNDECIDED)
         ka_text_add_field(text, colour, KA_DIM, "to settle it",
-                          "allow a longer --max-time or a wider --noise, or quiet the machine", true);
+                          "allow a longer --max-time or a wider --noise, or quiet the machine",
+                          true);
 }
 
 static void add_context(ka_text *text, const ka_bench_result *result, bool colour)

@@ -79,7 +79,7 @@ static void set_measures(json_t *object, const ka_judgement *judgement)
     /* The keys are the same, with null, when there was nothing to measure. */
     const char *key;
     json_t *value;
-    json_object_foreach(measures, key, value)
+    json_object_foreach (measures, key, value)
         json_object_set(object, key, judgement->compared ? value : json_null());
     json_decref(measures);
 }

@@ -151,12 +151,11 @@ static void merge_into(json_t *whole, const json_t *kernel, const ka_backend *ba
     size_t at;
     json_t *item;
     for (int i = 0; i < KA_COUNT(lists); i++)
-        json_array_foreach(json_object_get(kernel, lists[i]), at, item)
+        json_array_foreach (json_object_get(kernel, lists[i]), at, item)
             json_array_append_new(json_object_get(whole, lists[i]),
                                   json_sprintf("%s/%s %s: %s", backend->op, backend->name,
                                                backend->dtypes, json_string_value(item)));
-    json_array_foreach(json_object_get(kernel, "failures"), at, item)
-    {
+    json_array_foreach (json_object_get(kernel, "failures"), at, item) {
         add_names(item, backend);
         json_array_append(json_object_get(whole, "failures"), item);
     }

@@ -88,7 +88,7 @@ static ka_code survey(const ka_source *source, ka_usage *usage, ka_error *error)
     json_t *answer = NULL, *name;
     KA_TRY(ask_for_survey(source, &answer, error));
     size_t index;
-    json_array_foreach(json_object_get(answer, "names"), index, name)
+    json_array_foreach (json_object_get(answer, "names"), index, name)
         ka_strings_add(&usage->names, json_is_string(name) ? json_string_value(name) : "");
     bool jax = is_named(ka_source_setting(source, "framework"), "jax");
     bool guessed = jax || json_is_true(json_object_get(answer, "compiles"));
@@ -155,8 +155,7 @@ static ka_code adopt_outline(ka_settings *settings, ka_error *error)
     ka_settings given = *settings;
     *settings = (ka_settings){.groups = given.groups};
     size_t index;
-    json_array_foreach(json_object_get(answer, "settings"), index, pair)
-    {
+    json_array_foreach (json_object_get(answer, "settings"), index, pair) {
         const char *name, *value;
         if (code == KA_OK && json_unpack(pair, "[ss]", &name, &value) == 0)
             code = ka_settings_add(settings, name, value, error);

@@ -1,0 +1,204 @@
+"""Runs a batch of `kassay check` or `kassay bench` commands on a Ray cluster.
+
+`kassay validate --ray` runs this file as a script, so that Ray sends its functions by value and a
+node needs only the kassay program. It reads an order on standard input, and prints a line of JSON
+as each task ends.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+MOST_TRIES = 4
+NODE_PATIENCE_S = 30.0
+QUOTED_BYTES = 8000
+
+Answer = dict[str, Any]
+
+
+def refusal(message: str) -> Answer:
+    return {"status": -1, "timed_out": False, "output": "", "errors": message}
+
+
+def unpack(root: Path, digests: dict[str, str], contents: dict[str, bytes]) -> Path:
+    """Lays out the sources under `root`, and returns the folder that their paths start from."""
+    depth = max((Path(path).parts.count("..") for path in contents), default=0)
+    folder = root.joinpath(*["project"] * (depth + 1))
+    folder.mkdir(parents=True)
+    for path, digest in digests.items():
+        file = folder / path
+        if path in contents:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(contents[path])
+        if hashlib.sha256(file.read_bytes()).hexdigest() != digest:
+            raise OSError(f"{path} is not as it was where the run began")
+    return folder
+
+
+def find_program(path: str, version: str) -> str:
+    for program in (path, shutil.which("kassay"), Path(sys.executable).with_name("kassay")):
+        if program and os.access(program, os.X_OK):
+            said = subprocess.run([program, "--version"], capture_output=True, check=False)
+            if said.stdout.decode(errors="replace").split() == ["kassay", version]:
+                return str(program)
+    raise OSError(f"kassay {version} is not installed")
+
+
+def run_on_node(order: dict[str, Any], task: dict[str, Any], contents: dict[str, bytes]) -> Answer:
+    """Only a fault of the node or of Ray raises; whatever the kernel does is an answer."""
+    env = {"KASSAY_PYTHON": sys.executable, **os.environ}
+    try:
+        with tempfile.TemporaryDirectory(prefix="kassay-") as root:
+            done = subprocess.run(
+                task["words"],
+                executable=find_program(order["program"], order["version"]),
+                cwd=unpack(Path(root), task["sources"], contents),
+                env=env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=order["timeout_s"],
+                check=False,
+            )
+    except subprocess.TimeoutExpired:
+        return {**refusal(""), "timed_out": True}
+    except OSError as error:
+        return refusal(f"on the node {os.uname().nodename}: {error}")
+    if done.returncode in (-9, -15):
+        raise InterruptedError("kassay was killed")
+    return {
+        "status": done.returncode if done.returncode >= 0 else 128 - done.returncode,
+        "timed_out": False,
+        "output": done.stdout.decode(errors="replace"),
+        "errors": done.stderr[-QUOTED_BYTES:].replace(b"\0", b" ").decode(errors="replace"),
+    }
+
+
+@dataclass
+class Booking:
+    index: int
+    node: str
+    resources: Counter[str]
+
+
+@dataclass
+class Dispatcher:
+    """Chooses each task's node itself, since a bench must have all of one, whatever its size."""
+
+    ray: Any
+    order: dict[str, Any]
+    tasks: list[dict[str, Any]]
+    running: dict[Any, Booking] = field(default_factory=dict)
+    tries: Counter[int] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.waiting = deque(range(len(self.tasks)))
+        self.remote = self.ray.remote(run_on_node)
+
+    def nodes(self, gpu: bool) -> dict[str, Counter[str]]:
+        """The cores and GPUs of each living node that could run such a task."""
+        found = {
+            node["NodeID"]: Counter({k: int(node["Resources"].get(k, 0)) for k in ("CPU", "GPU")})
+            for node in self.ray.nodes()
+            if node["Alive"]
+        }
+        return {name: has for name, has in found.items() if has["CPU"] and has["GPU"] >= gpu}
+
+    def book(self, index: int, nodes: dict[str, Counter[str]]) -> Booking | None:
+        used: dict[str, Counter[str]] = {name: Counter() for name in nodes}
+        for booking in self.running.values():
+            used.get(booking.node, Counter()).update(booking.resources)
+        for name in sorted(nodes, key=lambda name: used[name]["CPU"]):
+            cores = nodes[name]["CPU"] if self.order["exclusive"] else 1
+            wanted = Counter(CPU=cores, GPU=int(self.tasks[index]["gpu"]))
+            if used[name] + wanted <= nodes[name]:
+                return Booking(index, name, wanted)
+        return None
+
+    def start(self, booking: Booking) -> None:
+        task = self.tasks[booking.index]
+        contents = {p: Path(p).read_bytes() for p in task["sources"] if not os.path.isabs(p)}
+        strategies = importlib.import_module("ray.util.scheduling_strategies")
+        options = self.remote.options(
+            num_cpus=booking.resources["CPU"],
+            num_gpus=booking.resources["GPU"],
+            max_retries=0,
+            scheduling_strategy=strategies.NodeAffinitySchedulingStrategy(booking.node, soft=False),
+        )
+        self.running[options.remote(self.order, task, contents)] = booking
+
+    def start_what_fits(self, impatient: bool) -> Iterator[tuple[int, Answer]]:
+        nodes = {gpu: self.nodes(gpu) for gpu in (False, True)}
+        while self.waiting and len(self.running) < (self.order["jobs"] or len(self.tasks)):
+            index = self.waiting[0]
+            gpu = self.tasks[index]["gpu"]
+            booking = self.book(index, nodes[gpu])
+            if booking is None and (nodes[gpu] or not impatient):
+                return
+            self.waiting.popleft()
+            if booking is None:
+                yield index, refusal(f"no node of the cluster has {'a GPU' if gpu else 'a core'}")
+                continue
+            try:
+                self.start(booking)
+            except OSError as error:
+                yield index, refusal(f"cannot send the sources: {error}")
+
+    def collect(self) -> Iterator[tuple[int, Answer]]:
+        for reference in self.ray.wait(list(self.running), timeout=1)[0]:
+            index = self.running.pop(reference).index
+            try:
+                yield index, self.ray.get(reference)
+            except self.ray.exceptions.RayError as error:
+                self.tries[index] += 1
+                if self.tries[index] < MOST_TRIES:
+                    self.waiting.append(index)
+                else:
+                    yield index, refusal(f"Ray lost this task {MOST_TRIES} times: {error}")
+
+    def answers(self) -> Iterator[tuple[int, Answer]]:
+        impatient, idle_since = False, time.monotonic()
+        while self.waiting or self.running:
+            impatient |= time.monotonic() - idle_since > NODE_PATIENCE_S
+            yield from self.start_what_fits(impatient)
+            if self.running:
+                yield from self.collect()
+                idle_since = time.monotonic()
+            elif self.waiting:
+                time.sleep(0.5)
+
+
+def main() -> None:
+    order = json.load(sys.stdin)
+    tasks = order.pop("tasks")
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    try:
+        ray = importlib.import_module("ray")
+    except ImportError:
+        sys.exit(
+            f"{sys.executable} has no Ray; pip install 'kassay[ray]', "
+            "or name another Python in $KASSAY_PYTHON"
+        )
+    try:
+        ray.init(address=order["address"], logging_level="ERROR", log_to_driver=False)
+    except (OSError, RuntimeError, ValueError) as error:
+        sys.exit(f"cannot join the cluster: {error}")
+    for index, answer in Dispatcher(ray, order, tasks).answers():
+        print(json.dumps({"index": index, **answer}), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

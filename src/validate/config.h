@@ -1,0 +1,37 @@
+/** kassay.yaml. */
+#ifndef KA_VALIDATE_CONFIG_H
+#define KA_VALIDATE_CONFIG_H
+
+#include "base/settings.h"
+
+#define KA_CONFIG_NAME "kassay.yaml"
+
+enum { KA_CONFIG_LIMIT_BYTES = 32 << 20, KA_MOST_KERNELS = 100000 };
+
+typedef struct ka_entry {
+    char *name;
+    ka_strings files;
+    ka_settings settings; /**< of `kassay check` and `kassay bench` together */
+} ka_entry;
+
+typedef struct ka_config {
+    char *style_check, *style_fix, *test, *repair; /**< shell commands; NULL if not given */
+    ka_entry *entries;                             /**< one for each kernel, globs expanded */
+    int count;
+} ka_config;
+
+/** `text` is UTF-8, and `label` names it in messages. Globs are matched in the current folder.
+ * Free the config whatever this returns. */
+ka_code ka_config_parse(ka_config *config, const char *text, size_t size, const char *label,
+                        ka_error *error);
+void ka_config_free(ka_config *config);
+
+/** Adds the entry's files, and those of its settings that `groups` has, as a command's words. */
+void ka_entry_add_words(const ka_entry *entry, const ka_option_group *const *groups,
+                        ka_strings *words);
+/** True if it says anything that only `kassay bench` reads, or brings a baseline of its own. */
+bool ka_entry_is_timed(const ka_entry *entry);
+bool ka_entry_uses_cuda(const ka_entry *entry);
+void ka_entry_free(ka_entry *entry);
+
+#endif

@@ -1,0 +1,52 @@
+#include "base/file.h"
+#include "bench/bench.h"
+#include "validate/config.h"
+
+#include <stdlib.h>
+
+void ka_entry_add_words(const ka_entry *entry, const ka_option_group *const *groups,
+                        ka_strings *words)
+{
+    for (int i = 0; i < entry->files.count; i++)
+        ka_strings_printf(words, "%s%s", entry->files.items[i][0] == '-' ? "./" : "",
+                          entry->files.items[i]);
+    for (int i = 0; i < entry->settings.count; i++) {
+        const ka_setting *item = &entry->settings.items[i];
+        const ka_option *option = item->option;
+        if (!ka_option_find(groups, option->name) ||
+            (!option->value && strcmp(item->value, "true") != 0))
+            continue;
+        /* On its own, a value such as -h would be taken for an option. */
+        bool joined = option->value && item->value[0] == '-';
+        ka_strings_printf(words, "--%s%s%s", option->name, joined ? "=" : "",
+                          joined ? item->value : "");
+        if (option->value && !joined)
+            ka_strings_add(words, item->value);
+    }
+}
+
+bool ka_entry_is_timed(const ka_entry *entry)
+{
+    for (int i = 0; i < entry->settings.count; i++)
+        if (!ka_option_find(ka_check_option_groups, entry->settings.items[i].option->name))
+            return true;
+    return ka_settings_get(&entry->settings, "problem") != NULL;
+}
+
+bool ka_entry_uses_cuda(const ka_entry *entry)
+{
+    const char *device = ka_settings_get(&entry->settings, "device");
+    const char *line = ka_settings_get(&entry->settings, "call");
+    for (int i = 0; i < entry->files.count; i++)
+        if (ka_path_is_among(entry->files.items[i], "cu cuh "))
+            return true;
+    return (device && strncmp(device, "cuda", 4) == 0) || (line && strstr(line, "<<<"));
+}
+
+void ka_entry_free(ka_entry *entry)
+{
+    free(entry->name);
+    ka_strings_free(&entry->files);
+    ka_settings_free(&entry->settings);
+    entry->name = NULL;
+}

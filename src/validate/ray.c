@@ -1,0 +1,116 @@
+/* Hands a batch to python/kassay/_ray.py, which prints a line of JSON as each kernel ends. */
+#include "base/embedded.h"
+#include "validate/run.h"
+
+#include <stdlib.h>
+
+extern const ka_embedded ka_python_files[];
+
+typedef struct relay {
+    ka_batch *batch;
+    ka_code code;
+    ka_error *error;
+} relay;
+
+ka_code ka_ray_vet(const ka_config *config, ka_error *error)
+{
+    static const char *const local[] = {"save", "load", "record", "benchmark-json", "csv"};
+    for (const ka_entry *entry = config->entries; entry < config->entries + config->count; entry++)
+        for (int i = 0; i < KA_COUNT(local); i++)
+            if (ka_settings_get(&entry->settings, local[i]))
+                return ka_fail(error, KA_INVALID,
+                               "%s has '%s', which cannot go with --ray: only sources travel to a "
+                               "node, and only the result comes back",
+                               entry->name, local[i]);
+    return KA_OK;
+}
+
+static json_t *task_json(const ka_batch *batch, const ka_candidate *kernel)
+{
+    ka_strings words = {0};
+    ka_strings_add(&words, batch->run->request->program_name);
+    ka_step_add_words(batch->step, kernel->entry, &words);
+    ka_strings_add(&words, "--json");
+    json_t *task = json_pack("{s:o, s:O, s:b}", "words", ka_json_strings(&words), "sources",
+                             kernel->sources, "gpu", ka_entry_uses_cuda(kernel->entry));
+    ka_strings_free(&words);
+    return task;
+}
+
+static ka_code write_order(const ka_batch *batch, const char *path, ka_error *error)
+{
+    const ka_validation *request = batch->run->request;
+    json_t *tasks = json_array();
+    for (int i = 0; i < batch->count; i++)
+        json_array_append_new(tasks, task_json(batch, batch->kernels[i]));
+    bool whole = json_array_size(tasks) == (size_t)batch->count;
+    json_t *order =
+        json_pack("{s:o, s:o, s:s, s:i, s:b, s:f, s:o}", "address", ka_json_string(request->ray),
+                  "program", ka_json_string(request->program), "version", ka_version(), "jobs",
+                  request->jobs, "exclusive", batch->step == KA_TIMING, "timeout_s",
+                  request->command_timeout_s, "tasks", tasks);
+    char *text = whole ? json_dumps(order, JSON_COMPACT) : NULL;
+    ka_code code = text ? ka_file_write(path, text, strlen(text), error)
+                        : ka_fail(error, KA_INVALID, "--ray needs file names in UTF-8");
+    free(text);
+    json_decref(order);
+    return code;
+}
+
+static ka_code accept_line(const relay *r, const char *line, size_t length)
+{
+    json_t *answer = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
+    ka_process ended = {0};
+    int index, timed_out;
+    const char *output, *errors;
+    ka_code code = KA_OK;
+    if (json_unpack(answer, "{s:i, s:i, s:b, s:s, s:s}", "index", &index, "status", &ended.status,
+                    "timed_out", &timed_out, "output", &output, "errors", &errors) == 0 &&
+        index >= 0 && index < r->batch->count &&
+        !r->batch->kernels[index]->records[r->batch->step]) {
+        ended.timed_out = timed_out;
+        ka_text_add(&ended.output, output);
+        ka_text_add(&ended.errors, errors);
+        code = ka_batch_finish(r->batch, index, &ended, "", r->error);
+    }
+    ka_process_free(&ended);
+    json_decref(answer);
+    return code;
+}
+
+static void take_lines(ka_process *process)
+{
+    relay *r = process->context;
+    ka_text *text = &process->output;
+    for (char *end; text->length && (end = memchr(text->data, '\n', text->length));) {
+        size_t length = (size_t)(end + 1 - text->data);
+        if (r->code == KA_OK)
+            r->code = accept_line(r, text->data, length);
+        text->length -= length;
+        memmove(text->data, end + 1, text->length + 1);
+    }
+}
+
+ka_code ka_batch_run_on_ray(ka_batch *batch, ka_error *error)
+{
+    char script[PATH_MAX], order[PATH_MAX], *python = getenv("KASSAY_PYTHON");
+    const ka_embedded *source = ka_embedded_find(ka_python_files, "kassay/_ray.py");
+    KA_TRY(ka_path_join(script, batch->run->scratch, "kassay_on_ray.py", error));
+    KA_TRY(ka_path_join(order, batch->run->scratch, "order.json", error));
+    KA_TRY(ka_file_write(script, source->bytes, source->size, error));
+    KA_TRY(write_order(batch, order, error));
+
+    relay r = {batch, KA_OK, error};
+    char *words[] = {python && *python ? python : "python3", script, NULL};
+    ka_process process = {words, .separate = true, .input = order, .observe = take_lines,
+                          .context = &r};
+    ka_code code = ka_process_run(&process, error);
+    if (code == KA_OK && r.code == KA_OK && batch->done < batch->count) {
+        json_t *said = ka_output_tail(&process.errors);
+        code = ka_fail(error, KA_SYSTEM, "--ray %s: %d of %d kernels came back: %s",
+                       batch->run->request->ray, batch->done, batch->count, ka_json_as_text(said));
+        json_decref(said);
+    }
+    ka_process_free(&process);
+    return code == KA_OK ? r.code : code;
+}

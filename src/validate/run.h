@@ -1,0 +1,99 @@
+/** The state of one run, which the parts of this folder share. */
+#ifndef KA_VALIDATE_RUN_H
+#define KA_VALIDATE_RUN_H
+
+#include "base/digest.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "validate/journal.h"
+#include "validate/validate.h"
+
+typedef enum ka_step { KA_CHECKING, KA_TIMING, KA_STEPS } ka_step;
+
+typedef struct ka_candidate {
+    const ka_entry *entry;
+    json_t *sources, *first_sources; /**< {path: SHA-256}: now, and when the run began */
+    char keys[KA_STEPS][KA_DIGEST_SIZE];
+    json_t *records[KA_STEPS]; /**< from the journal; NULL until judged as the sources now stand */
+    json_t *profile;
+    int attempts; /**< how many versions of it have been judged */
+} ka_candidate;
+
+typedef struct ka_run {
+    const ka_validation *request;
+    const ka_config *config;
+    ka_candidate *kernels; /**< config->count of them */
+    ka_journal journal;
+    char scratch[PATH_MAX];
+    double start_s;
+
+    json_t *attempts; /**< as in the report */
+    bool style_failed;
+    json_t *test;        /**< the latest run of the test command, borrowed from `attempts` */
+    const char *gave_up; /**< why no further attempt was made, or NULL */
+} ka_run;
+
+/** What the check or the bench printed; NULL if it has not run. */
+static inline json_t *ka_candidate_result(const ka_candidate *kernel, ka_step step)
+{
+    return json_object_get(kernel->records[step], "result");
+}
+
+/** A profile is taken at a size that was timed, so it calls for timing too. */
+static inline bool ka_run_times(const ka_run *run, const ka_candidate *kernel)
+{
+    return run->request->profile || ka_entry_is_timed(kernel->entry);
+}
+
+static inline bool ka_command_failed(const json_t *command)
+{
+    return command && !json_is_true(json_object_get(command, "passed"));
+}
+
+/* tasks.c */
+/** Kernels on their way through one step. */
+typedef struct ka_batch {
+    ka_run *run;
+    ka_step step;
+    ka_candidate **kernels;
+    int count, done;
+} ka_batch;
+
+/** Adds "check" or "bench", and the kernel's arguments. */
+void ka_step_add_words(ka_step step, const ka_entry *entry, ka_strings *words);
+/** Runs kassay with those words, here, for every kernel of the batch. */
+ka_code ka_batch_run_here(ka_batch *batch, ka_error *error);
+/** Records how that program ended for one kernel. `built_from` is as KA_INPUTS_VARIABLE says. */
+ka_code ka_batch_finish(ka_batch *batch, int index, const ka_process *process,
+                        const char *built_from, ka_error *error);
+
+/* ray.c */
+/** Refuses settings that would read or leave files on a node. */
+ka_code ka_ray_vet(const ka_config *config, ka_error *error);
+ka_code ka_batch_run_on_ray(ka_batch *batch, ka_error *error);
+
+/* commands.c */
+/** Runs one of the project's shell commands, and describes it under `key` in `parent`. `report` is
+ * NULL, or a file to hand it. */
+ka_code ka_run_command(const ka_run *run, const char *command, const char *report, json_t *parent,
+                       const char *key, ka_error *error);
+/** The last few thousand bytes of what a program printed, as a new string. */
+json_t *ka_output_tail(const ka_text *output);
+/** Keeps a copy of every kernel's sources, and returns what ka_run_changes() needs. */
+json_t *ka_run_snapshot(const ka_run *run);
+/** A new array that describes each source that differs from the snapshot, which is released. */
+json_t *ka_run_changes(const ka_run *run, json_t *snapshot);
+
+/* profile.c */
+/** Sets the profile of a kernel that was timed. A missing or failing profiler is no error. */
+ka_code ka_run_profile(const ka_run *run, ka_candidate *kernel, ka_error *error);
+
+/* outcome.c */
+/** True if a check, alone or within the bench, has not let the kernel through. */
+bool ka_candidate_is_shut_out(const ka_candidate *kernel);
+/** A new string that says why the kernel did not pass; null if it did. */
+json_t *ka_candidate_cause(const ka_candidate *kernel);
+/** report.json as things stand, less the plots. */
+json_t *ka_run_report(const ka_run *run);
+
+#endif
