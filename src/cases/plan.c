@@ -45,9 +45,9 @@ static double calls_for(const ka_proposal *proposal)
 {
     if (proposal->treatment == KA_TREAT_LAYOUTS)
         return proposal->cost <= cheap_cost ? 4 : 2;
-    return proposal->c.law                           ? 3
-           : proposal->treatment == KA_TREAT_HISTORY ? 2
-                                                     : 1 + proposal->c.repeats;
+    if (proposal->treatment == KA_TREAT_HISTORY || proposal->treatment == KA_TREAT_REFILLED)
+        return 2;
+    return proposal->c.law ? 3 : 1 + proposal->c.repeats;
 }
 
 static bool has_shape(const ka_proposal *chosen, int count, const ka_case *c)
@@ -147,6 +147,11 @@ static int expand(ka_planner *p, const ka_proposal *proposal, ka_case *cases)
         cases[0] = cases[2] = *c;
         cases[1] = p->loudest;
         return 3;
+    }
+    if (proposal->treatment == KA_TREAT_REFILLED) {
+        cases[0] = cases[1] = *c;
+        cases[1].seed++;
+        return 2;
     }
     cases[0] = lay_out(p, *c, AGAINST_GUARDS);
     if (proposal->treatment == KA_TREAT_ONCE)

@@ -10,7 +10,8 @@ typedef enum ka_treatment {
     KA_TREAT_LAYOUTS, /**< try it in several layouts */
     KA_TREAT_ONCE,    /**< one call, in a layout chosen at random */
     KA_TREAT_AS_IS,
-    KA_TREAT_HISTORY, /**< call it, then the loudest case there is, then it again */
+    KA_TREAT_HISTORY,  /**< call it, then the loudest case there is, then it again */
+    KA_TREAT_REFILLED, /**< call it, then again with other values at the same addresses */
 } ka_treatment;
 
 /** Inputs worth trying. */

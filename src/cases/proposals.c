@@ -166,6 +166,15 @@ static void propose_lengths(ka_planner *p, int dim)
     }
 }
 
+/* A dear operator, as fft is, may need more than the usual cap for one row of the wanted size. */
+static void propose_at_length(ka_planner *p, ka_case c, int dim, double rank)
+{
+    int before = p->count;
+    propose(p, c, dim, rank);
+    if (p->count == before)
+        keep(p, &c, KA_TREAT_ONCE, rank, ka_planner_settle(p, &c, dim, 3 * p->usual_cap, true));
+}
+
 /* Odd, even and round sizes in each power-of-two band, where special paths and narrow indices
  * live. */
 static void propose_bands(ka_planner *p, int dim)
@@ -182,7 +191,8 @@ static void propose_bands(ka_planner *p, int dim)
         int count = is_small_in_practice(p, dim) ? 2 : power > 13 ? 4 : KA_COUNT(sizes);
         for (int k = 0; k < count; k++) {
             double rank = k ? between(p, 0.1, 0.5) : between(p, 0.02, narrow_index ? 0.05 : 0.12);
-            propose(p, case_around(p, dim, sizes[k], probing_pattern(p)), dim, rank);
+            ka_case c = case_around(p, dim, sizes[k], probing_pattern(p));
+            (k ? propose : propose_at_length)(p, c, dim, rank);
             if (power <= 13 && !is_small_in_practice(p, dim))
                 propose(p, case_around(p, dim, sizes[k], next_pattern(p, 0)), dim, rank + 0.2);
         }
@@ -302,6 +312,21 @@ static void propose_history(ka_planner *p)
     }
 }
 
+/* A kernel may keep what it made of an input, such as packed weights, for as long as the address
+ * and the sizes stay the same. */
+static void propose_refills(ka_planner *p)
+{
+    static const int64_t sizes[] = {5, 16, 70, 256};
+    for (int k = 0; k < KA_COUNT(sizes); k++) {
+        ka_case c = balanced_case(p, sizes[k], p->patterns[0]);
+        for (int i = 0; k == 0 && i < p->varying_count; i++)
+            if (is_small_in_practice(p, p->varying[i]))
+                c.dims[p->varying[i]] = 1;
+        keep(p, &c, KA_TREAT_REFILLED, 0.04 + 0.07 * k,
+             ka_planner_settle(p, &c, -1, fmax(p->usual_cap / 8, p->least_cost), k > 0));
+    }
+}
+
 /* Every value of a 16-bit type, or every exponent of a wider one: in a vector loop's body, then
  * seven at a time, and three, which is all tail. */
 static void propose_sweeps(ka_planner *p)
@@ -368,6 +393,26 @@ static void propose_laws(ka_planner *p)
     }
 }
 
+/* Laws are slow for each element, so the other sizes are tiny here. Every law goes past 2^8, and
+ * the anchors share the longer bands. */
+static void propose_long_laws(ka_planner *p, int dim)
+{
+    static const int powers[] = {8, 11, 14, 16};
+    const ka_law *laws = p->problem->op->laws;
+    for (int i = 0; laws && laws[i].name; i++) {
+        const ka_pattern *values = pattern_named(p, laws[i].values ? laws[i].values : "normal");
+        for (int k = 0; values && k < (i < KA_LEADING_LAWS ? KA_COUNT(powers) : 1); k++) {
+            int64_t low = (int64_t)1 << powers[k];
+            ka_case c = k ? ka_case_plainest(p->problem) : small_case(p, 4, values);
+            c.values = values;
+            c.dims[dim] = (low + ka_random_int(&p->random, 16, ka_min(low / 2, 2048))) | 1;
+            c.law = &laws[i];
+            keep(p, &c, KA_TREAT_AS_IS, between(p, 0.15, 0.6),
+                 ka_planner_settle(p, &c, dim, p->usual_cap / 4, true));
+        }
+    }
+}
+
 /* A row stride past 2^16 with hardly any data. */
 static void propose_wide_strides(ka_planner *p)
 {
@@ -424,10 +469,14 @@ void ka_planner_propose(ka_planner *p)
         propose_giants(p);
         propose_repeats(p);
         propose_laws(p);
+        for (int i = 0; i < p->varying_count; i++)
+            if (!is_small_in_practice(p, p->varying[i]))
+                propose_long_laws(p, p->varying[i]);
         for (int i = before; round && i < p->count; i++)
             p->proposals[i].rank = 0.5 + p->proposals[i].rank / 2;
     }
     propose_history(p);
+    propose_refills(p);
     propose_sweeps(p);
     propose_apart(p);
     propose_rounding(p);

@@ -176,5 +176,7 @@ void ka_shrink(const ka_shrinker *shrinker, ka_case *c, int64_t wrong_at)
         for (int dim = 0; dim < problem->signature.dim_count; dim++)
             if (ka_problem_varies(problem, dim))
                 shrink_dim(&s, dim);
+        if (s.best->values == s.plainest.values)
+            bring_forward(&s);
     }
 }

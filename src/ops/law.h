@@ -25,6 +25,10 @@ struct ka_lab {
     char violation[256];
 };
 
+/** This many laws at the head of an operator's list are also tried at great lengths, so its
+ * anchors go there. */
+enum { KA_LEADING_LAWS = 2 };
+
 struct ka_law {
     const char *name;      /**< "rows_sum_to_one" */
     const char *statement; /**< "each row sums to 1" */
