@@ -152,18 +152,27 @@ static void state_fault(ka_inquiry *inquiry, ka_failure *failure)
     }
 }
 
-static void state_tail(const ka_inquiry *inquiry, int dim, int64_t modulus, ka_failure *failure)
+/* A failure that needs a tail in several dimensions is in the corner where they meet. */
+static bool state_tails(const ka_problem *problem, const ka_size_rule *rules, ka_failure *failure)
 {
-    int tensor = failure->finding.spot.buffer,
-        rank = inquiry->problem->signature.tensors[tensor].rank;
-    int from_end = rank - ka_output_axis(inquiry->problem, tensor, dim);
-    ka_diagnosis_add(failure, "the last %s mod %" PRId64 " %s are %s",
-                     inquiry->problem->signature.dims[dim], modulus,
-                     rank == 1       ? "elements"
-                     : from_end == 1 ? "columns"
-                     : from_end == 2 ? "rows"
-                                     : "slices",
-                     failure->fault == KA_FAULT_UNWRITTEN ? "never written" : "wrong");
+    int tensor = failure->finding.spot.buffer, count = 0;
+    char tails[256] = "";
+    for (int dim = 0; dim < problem->signature.dim_count; dim++) {
+        if (!rules[dim].in_tail)
+            continue;
+        int rank = problem->signature.tensors[tensor].rank;
+        int from_end = rank - ka_output_axis(problem, tensor, dim);
+        ka_append(tails, sizeof tails, "%sthe last %s mod %" PRId64 " %s", count++ ? " of " : "",
+                  problem->signature.dims[dim], rules[dim].modulus,
+                  rank == 1       ? "elements"
+                  : from_end == 1 ? "columns"
+                  : from_end == 2 ? "rows"
+                                  : "slices");
+    }
+    if (count)
+        ka_diagnosis_add(failure, "%s are %s", tails,
+                         failure->fault == KA_FAULT_UNWRITTEN ? "never written" : "wrong");
+    return count;
 }
 
 /* Conditions are joined by "and", and advice follows them all. */
@@ -182,6 +191,8 @@ static void add_size(const ka_problem *problem, int dim, ka_size_rule rule, cond
         ADD_CONDITION(list, "%s is from %" PRId64 " to %" PRId64, name, rule.above + 1, rule.most);
     else if (rule.above)
         ADD_CONDITION(list, "%s > %" PRId64, name, rule.above);
+    if (rule.off_powers)
+        ADD_CONDITION(list, "%s is not a power of two", name);
     if (!rule.modulus || rule.in_tail)
         return;
     if (rule.modulus == 2)
@@ -232,7 +243,9 @@ static void add_attrs(ka_inquiry *inquiry, const ka_case *c, conditions *list)
     for (int i = 0; i < inquiry->problem->attr_count; i++) {
         const ka_attr *attr = &inquiry->problem->op->attrs[i];
         char text[32];
-        if (isnan(c->attrs[i]))
+        ka_case usual = *c;
+        usual.attrs[i] = NAN;
+        if (isnan(c->attrs[i]) || ka_inquiry_can_fail(inquiry, usual, 8))
             continue;
         if (attr->kind == KA_ATTR_FLAG)
             ADD_CONDITION(list, "%s is %s", attr->name, c->attrs[i] != 0 ? "set" : "clear");
@@ -242,13 +255,14 @@ static void add_attrs(ka_inquiry *inquiry, const ka_case *c, conditions *list)
     }
 }
 
-static void state_conditions(ka_inquiry *inquiry, const ka_size_rule *rules, ka_failure *failure)
+static void state_conditions(ka_inquiry *inquiry, const ka_case *showcase,
+                             const ka_size_rule *rules, ka_failure *failure)
 {
     const ka_problem *problem = inquiry->problem;
     const ka_case *c = &failure->c;
     conditions list = {"", ""};
     add_layout(inquiry, failure, &list);
-    add_attrs(inquiry, c, &list);
+    add_attrs(inquiry, showcase, &list);
     for (int dim = 0; dim < problem->signature.dim_count; dim++)
         add_size(problem, dim, rules[dim], &list);
     if (list.when[0])
@@ -263,7 +277,6 @@ static void state_conditions(ka_inquiry *inquiry, const ka_size_rule *rules, ka_
             ka_diagnosis_add(failure, "%s has to pass 2^%d, as with a 16-bit index",
                              problem->signature.dims[dim], bits);
     }
-    ka_diagnose_values(inquiry, failure);
 }
 
 static void state_history(const ka_inquiry *inquiry, ka_failure *failure)
@@ -301,7 +314,6 @@ void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
 
     ka_size_rule rules[KA_MAX_DIMS] = {{0}};
     ka_case showcase = failure->c;
-    bool described = strided;
     for (int dim = 0; cheap && dim < problem->signature.dim_count; dim++) {
         if (!ka_problem_varies(problem, dim))
             continue;
@@ -310,10 +322,8 @@ void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
         larger.dims[dim] = rules[dim].showcase;
         if (ka_inquiry_fails(inquiry, &larger))
             showcase = larger;
-        if (rules[dim].in_tail)
-            state_tail(inquiry, dim, rules[dim].modulus, failure);
-        described |= rules[dim].in_tail;
     }
+    bool described = state_tails(problem, rules, failure) || strided;
     for (int dim = 0; dim < problem->signature.dim_count; dim++)
         ka_inquiry_confirm(inquiry, &showcase, dim, &rules[dim]);
     if (ka_faults[failure->fault].in_output && failure->fault != KA_FAULT_LAW &&
@@ -323,6 +333,8 @@ void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
         ka_diagnose_stage(inquiry, failure);
     if (!described && failure->fault == KA_FAULT_UNWRITTEN)
         ka_diagnosis_add(failure, "some outputs are never written");
-    if (inquiry->minimal && !inquiry->erratic)
-        state_conditions(inquiry, rules, failure);
+    if (!inquiry->minimal || inquiry->erratic)
+        return;
+    state_conditions(inquiry, &showcase, rules, failure);
+    ka_diagnose_values(inquiry, &showcase, failure);
 }

@@ -66,6 +66,14 @@ bool ka_inquiry_fails(ka_inquiry *inquiry, const ka_case *c)
     return false;
 }
 
+bool ka_inquiry_can_fail(ka_inquiry *inquiry, ka_case c, int seeds)
+{
+    for (int i = 0; i < seeds && ka_inquiry_is_open(inquiry); i++, c.seed++)
+        if (ka_inquiry_fails(inquiry, &c))
+            return true;
+    return false;
+}
+
 bool ka_inquiry_passes(ka_inquiry *inquiry, const ka_case *c)
 {
     return try_case(inquiry, c) &&

@@ -17,6 +17,7 @@ typedef struct ka_inquiry {
     bool erratic;      /**< it fails only some of the time */
     bool elusive;      /**< it would not fail again by itself */
     bool minimal;      /**< shrinking ran to its end */
+    bool explained;    /**< the operator has named the bug */
     ka_finding latest; /**< from the latest attempt */
     double deadline_s;
     ka_code code; /**< once this is an error, every attempt passes */
@@ -25,6 +26,8 @@ typedef struct ka_inquiry {
 
 /** Runs the history and then the case, and says whether that fails in the same way. */
 bool ka_inquiry_fails(ka_inquiry *inquiry, const ka_case *c);
+/** The same for that many seeds in turn, since a case may pass by the luck of its values. */
+bool ka_inquiry_can_fail(ka_inquiry *inquiry, ka_case c, int seeds);
 /** Whether the case is valid, and runs without any fault at all. */
 bool ka_inquiry_passes(ka_inquiry *inquiry, const ka_case *c);
 /** Judges the latest attempt's wrong output again, element by element. If this returns true, free
@@ -47,12 +50,13 @@ typedef struct ka_size_rule {
     int64_t most;    /**< and at none larger than this; 0 if that was not seen */
     int64_t modulus; /**< or only where the size is, or is not, a multiple of this; else 0 */
     bool on_multiples;
+    bool off_powers;  /**< or only where it is not a power of two */
     bool in_tail;     /**< and then only the last size % modulus outputs along it are wrong */
     int64_t showcase; /**< a size that fails, and is large enough to show a pattern */
 } ka_size_rule;
 
 ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim);
-/** Drops a lower limit that held only for the shrunk case's other sizes, or for its very values. */
+/** Drops what held only for the shrunk case's other sizes, or for its very values. */
 void ka_inquiry_confirm(ka_inquiry *inquiry, const ka_case *showcase, int dim, ka_size_rule *rule);
 /** The axis of the output that is exactly that dimension, or -1. */
 int ka_output_axis(const ka_problem *problem, int tensor, int dim);
@@ -65,8 +69,8 @@ bool ka_suspect_fits(ka_trial *trial, ka_task variant, int64_t least_outputs);
 /** Says how the trial's task's inputs were misread, if that explains its outputs. */
 bool ka_suspect_misread(ka_trial *trial, const ka_size_rule *rules, ka_failure *failure);
 /** Says which values the failure needs, if ordinary ones will not do. */
-void ka_diagnose_values(ka_inquiry *inquiry, ka_failure *failure);
-/** Says which stage of a fused operator is at fault, if the operator can tell. */
+void ka_diagnose_values(ka_inquiry *inquiry, const ka_case *showcase, ka_failure *failure);
+/** Adds what the operator itself can tell, such as which of its stages is at fault. */
 void ka_diagnose_stage(ka_inquiry *inquiry, ka_failure *failure);
 /** Says what is wrong and when, for a failure that is already shrunk. */
 void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure);

@@ -43,14 +43,10 @@ static int64_t least_wrong_position(ka_inquiry *inquiry, int dim)
     return least;
 }
 
-/* Whether the case fails at that size with any of a few seeds. */
 static bool fails_at(ka_inquiry *inquiry, ka_case c, int dim, int64_t size, int seeds)
 {
     c.dims[dim] = size;
-    for (int i = 0; i < seeds && ka_inquiry_is_open(inquiry); i++, c.seed++)
-        if (ka_inquiry_fails(inquiry, &c))
-            return true;
-    return false;
+    return ka_inquiry_can_fail(inquiry, c, seeds);
 }
 
 /* A path for one band of sizes ends at a power of two: a size just short of that fails, and sizes
@@ -96,13 +92,19 @@ static int take_samples(ka_inquiry *inquiry, const ka_case *c, int dim, sample *
     return count;
 }
 
+static bool is_exposed(const ka_size_rule *rule, int64_t size)
+{
+    return rule->off_powers ? (size & (size - 1)) != 0
+                            : (size % rule->modulus == 0) == rule->on_multiples;
+}
+
 /* Sizes on the safe side must all pass. On the other, one in eight may pass by the luck of its
  * values. */
-static bool fits(const sample *samples, int count, int64_t modulus, bool on_multiples)
+static bool fits(const sample *samples, int count, ka_size_rule rule)
 {
     int safe = 0, unsafe = 0, lucky = 0;
     for (int i = 0; i < count; i++) {
-        bool exposed = (samples[i].size % modulus == 0) == on_multiples;
+        bool exposed = is_exposed(&rule, samples[i].size);
         if (!exposed && samples[i].fails)
             return false;
         safe += !exposed;
@@ -149,9 +151,11 @@ ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim)
         return rule;
 
     for (int i = 0; i < 2 * KA_COUNT(moduli) && !rule.modulus; i++) {
-        rule.on_multiples = i % 2;
-        rule.modulus = fits(samples, count, moduli[i / 2], rule.on_multiples) ? moduli[i / 2] : 0;
+        ka_size_rule guess = {
+            .modulus = moduli[i / 2], .on_multiples = i % 2, .showcase = rule.showcase};
+        rule = fits(samples, count, guess) ? guess : rule;
     }
+    rule.off_powers = !rule.modulus && fits(samples, count, (ka_size_rule){.off_powers = true});
     rule.in_tail = rule.modulus && !rule.on_multiples && is_in_tail(samples, count, rule.modulus);
     int64_t smallest = ka_sizes_snap(&inquiry->problem->dims[dim].sizes, 1);
     bool explained = rule.modulus && rule.on_multiples && c->dims[dim] == rule.modulus;
@@ -163,10 +167,15 @@ ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim)
 
 void ka_inquiry_confirm(ka_inquiry *inquiry, const ka_case *showcase, int dim, ka_size_rule *rule)
 {
-    bool ordinary = showcase->values == ka_case_plainest(inquiry->problem).values;
-    int seeds = ordinary || rule->above > 4096 ? 2 : 12;
+    int seeds = rule->above > 4096 ? 2 : 12;
     /* The sizes just below the limit may all be multiples of a tile. */
     for (int64_t size = rule->above; size > 0 && size > rule->above - 2; size--)
         if (fails_at(inquiry, *showcase, dim, size, seeds))
             rule->above = rule->most = size = 0;
+    for (int i = 0; i < 3 && rule->modulus && !rule->in_tail; i++) {
+        int64_t safe =
+            ka_round_up(rule->showcase, rule->modulus) + i * rule->modulus + rule->on_multiples;
+        if (fails_at(inquiry, *showcase, dim, safe, seeds))
+            rule->modulus = 0;
+    }
 }

@@ -134,6 +134,40 @@ static bool suspect_narrow_sums(ka_inquiry *inquiry, const ka_case *showcase, ka
     return true;
 }
 
+static bool is_scaled_by(const ka_grid *grid, double factor)
+{
+    int64_t telling = 0;
+    for (int64_t i = 0; i < grid->rows * grid->columns; i++) {
+        if (!(fabs(grid->got[i] / factor - grid->expected[i]) <=
+              2 * grid->bound[i] + 0x1p-22 * fabs(grid->expected[i])))
+            return false;
+        telling += fabs(grid->expected[i]) > 64 * grid->bound[i];
+    }
+    return telling >= ENOUGH_OUTPUTS;
+}
+
+/* A mean for a sum, or a normalised transform. Small sizes are also common constants. */
+static bool suspect_size_factor(const ka_task *task, const ka_grid *grid, ka_failure *failure)
+{
+    static const struct {
+        double power;
+        const char *before, *after;
+    } factors[] = {{1, "times ", ""},
+                   {-1, "divided by ", ""},
+                   {0.5, "times sqrt(", ")"},
+                   {-0.5, "divided by sqrt(", ")"}};
+    for (int dim = 0; dim < task->signature->dim_count; dim++) {
+        for (int i = 0; i < KA_COUNT(factors) && task->dims[dim] > 4 && task->dims[dim] % 2; i++) {
+            if (is_scaled_by(grid, pow((double)task->dims[dim], factors[i].power))) {
+                ka_diagnosis_add(failure, "every output is the reference %s%s%s", factors[i].before,
+                                 task->signature->dims[dim], factors[i].after);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool describe_grid(ka_inquiry *inquiry, const ka_case *showcase, bool in_words,
                           ka_failure *failure)
 {
@@ -158,7 +192,8 @@ static bool describe_grid(ka_inquiry *inquiry, const ka_case *showcase, bool in_
         ka_text_printf(&failure->map_title, "%s at %s", ka_buffer_name(inquiry->problem, tensor),
                        sizes);
     }
-    bool said = in_words && ka_symptom_describe(&grid, words, sizeof words);
+    bool scaled = in_words && suspect_size_factor(&trial->task, &grid, failure);
+    bool said = in_words && !scaled && ka_symptom_describe(&grid, words, sizeof words);
     /* A count of columns means something only with the size that it was seen at. */
     bool partial = tally->wrong < tally->judged && strpbrk(words, "0123456789") &&
                    !strstr(words, "every output") && !grid.values_only;
@@ -166,7 +201,19 @@ static bool describe_grid(ka_inquiry *inquiry, const ka_case *showcase, bool in_
         ka_diagnosis_add(failure, "%s%s%s%s", words, partial ? " (at " : "", partial ? sizes : "",
                          partial ? ")" : "");
     ka_capture_free(&capture);
-    return said;
+    return said || scaled;
+}
+
+/* Cheap arithmetic does not wait for a special size or attribute. */
+static bool is_unconditional(const ka_problem *problem, const ka_case *c, const ka_size_rule *rules)
+{
+    for (int i = 0; i < problem->attr_count; i++)
+        if (!isnan(c->attrs[i]))
+            return false;
+    for (int dim = 0; dim < problem->signature.dim_count; dim++)
+        if (rules[dim].modulus || rules[dim].off_powers)
+            return false;
+    return true;
 }
 
 bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, const ka_size_rule *rules,
@@ -183,14 +230,16 @@ bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, const ka_
     for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
         said = inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
     said = said || (known && describe_cells && ka_suspect_misread(trial, rules, failure));
-    said |= describe_grid(inquiry, showcase,
-                          describe_cells && !said && inquiry->latest.fault != KA_FAULT_GARBAGE,
-                          failure);
+    bool described = describe_grid(
+        inquiry, showcase, describe_cells && !said && inquiry->latest.fault != KA_FAULT_GARBAGE,
+        failure);
     for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
         said = !inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
-    return said ||
-           (known && describe_cells &&
-            (suspect_precision(trial, failure) || suspect_narrow_sums(inquiry, showcase, failure)));
+    if (said || !known || !describe_cells)
+        return said || described;
+    if (is_unconditional(inquiry->problem, showcase, rules) && suspect_precision(trial, failure))
+        return true;
+    return described || suspect_narrow_sums(inquiry, showcase, failure);
 }
 
 static bool explain_case(ka_inquiry *inquiry, const ka_case *c, char *words, size_t size)
@@ -215,7 +264,8 @@ void ka_diagnose_stage(ka_inquiry *inquiry, ka_failure *failure)
         if (ka_problem_varies(problem, dim) && wider.dims[dim] < 64)
             wider.dims[dim] = ka_sizes_snap(&problem->dims[dim].sizes, wider.dims[dim] + 8);
     char words[256];
-    if (explain_case(inquiry, &wider, words, sizeof words) ||
-        explain_case(inquiry, &failure->c, words, sizeof words))
+    inquiry->explained = explain_case(inquiry, &wider, words, sizeof words) ||
+                         explain_case(inquiry, &failure->c, words, sizeof words);
+    if (inquiry->explained)
         ka_diagnosis_add(failure, "%s", words);
 }

@@ -69,21 +69,18 @@ static bool fails_on(ka_inquiry *inquiry, ka_case c, const ka_pattern *values)
 {
     c.values = values;
     c.origin = 0;
-    for (int i = 0; i < SEEDS && ka_inquiry_is_open(inquiry); i++, c.seed++)
-        if (ka_inquiry_fails(inquiry, &c))
-            return true;
-    return false;
+    return ka_inquiry_can_fail(inquiry, c, SEEDS);
 }
 
 /* Patterns that only some operators get are listed last and say the most, so they are named first.
  * What a pattern hunts is a fair guess at the bug only if no other pattern shows it. */
-static void state_patterns(ka_inquiry *inquiry, ka_failure *failure)
+static void state_patterns(ka_inquiry *inquiry, const ka_case *showcase, ka_failure *failure)
 {
     const ka_pattern *patterns[KA_MAX_PATTERNS], *named[MOST_NAMED] = {failure->c.values};
     int count = 1;
     for (int i = ka_patterns_for(inquiry->problem, patterns) - 1; i > 0 && count < MOST_NAMED; i--)
         if (patterns[i] != named[0] && !(patterns[i]->traits & KA_PATTERN_SOFT) &&
-            strcmp(patterns[i]->name, "mixed") != 0 && fails_on(inquiry, failure->c, patterns[i]))
+            strcmp(patterns[i]->name, "mixed") != 0 && fails_on(inquiry, *showcase, patterns[i]))
             named[count++] = patterns[i];
     char others[256] = "";
     for (int i = 1; i < count; i++)
@@ -94,15 +91,16 @@ static void state_patterns(ka_inquiry *inquiry, ka_failure *failure)
                      others);
 }
 
-void ka_diagnose_values(ka_inquiry *inquiry, ka_failure *failure)
+void ka_diagnose_values(ka_inquiry *inquiry, const ka_case *showcase, ka_failure *failure)
 {
     const ka_problem *problem = inquiry->problem;
-    if (failure->c.values == ka_case_plainest(problem).values || failure->c.law)
+    if (failure->c.values == ka_case_plainest(problem).values || failure->c.law ||
+        inquiry->explained)
         return;
     bool wrong_output = ka_faults[failure->fault].in_output;
     if (!wrong_output || inquiry->history_count)
         ka_diagnosis_add(failure, "ordinary values pass at this size, but %s do not",
                          failure->c.values->looks);
     else if (!(problem->op->traits & KA_OP_ELEMENTWISE && state_limit(inquiry, failure)))
-        state_patterns(inquiry, failure);
+        state_patterns(inquiry, showcase, failure);
 }

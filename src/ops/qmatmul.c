@@ -105,5 +105,6 @@ const ka_op ka_op_qmatmul_acc = {
     .summary = "the raw accumulator, exactly",
     .signature = "a:i8[B,M,K] b:i8[B,K,N] -> out:i32[B,M,N]",
     INT8_PRODUCT,
+    .explain = ka_qmatmul_acc_explain,
     .laws = ka_qmatmul_acc_laws,
 };

@@ -10,5 +10,6 @@ enum { KA_Q_RELU };
 
 /** Says whether the accumulator is at fault, or what comes after it. */
 bool ka_qmatmul_explain(const ka_task *task, char *buffer, size_t size);
+bool ka_qmatmul_acc_explain(const ka_task *task, char *buffer, size_t size);
 
 #endif

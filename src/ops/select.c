@@ -1,4 +1,5 @@
 /* max, argmax and transpose: operators that pick or move values, and so are exact. */
+#include "base/text.h"
 #include "ops/eval.h"
 #include "ops/laws/laws.h"
 
@@ -37,6 +38,30 @@ static void max_reference(ka_eval *eval, int64_t unit)
 static void argmax_reference(ka_eval *eval, int64_t unit)
 {
     select_largest(eval, unit, true);
+}
+
+/* Speaks only if every row's answer is the position of a maximum. */
+static bool explain_ties(const ka_task *task, char *buffer, size_t size)
+{
+    const ka_tensor *x = &task->tensors[X];
+    int64_t n = task->dims[DIM_N];
+    bool always_first = true, always_last = true;
+    for (int64_t row = 0; row < task->dims[DIM_M]; row++) {
+        double chosen = ka_tensor_get(&task->tensors[OUT], row);
+        if (!(chosen >= 0 && chosen < (double)n))
+            return false;
+        double top = ka_tensor_get(x, row * n + (int64_t)chosen);
+        for (int64_t j = 0; j < n; j++) {
+            double value = ka_tensor_get(x, row * n + j);
+            if (!(value <= top))
+                return false;
+            always_first &= value < top || j >= (int64_t)chosen;
+            always_last &= value < top || j <= (int64_t)chosen;
+        }
+    }
+    ka_format(buffer, size, "of equal maxima, %s is chosen, not the first",
+              always_last ? "the last" : "a later one");
+    return !always_first;
 }
 
 static bool has_columns(int64_t *dims, const double *attrs)
@@ -83,6 +108,7 @@ const ka_op ka_op_argmax = {
     .long_dim = "M",
     .derive = has_columns,
     .reference = argmax_reference,
+    .explain = explain_ties,
     .flops_each = 1,
     .laws = ka_argmax_laws,
 };

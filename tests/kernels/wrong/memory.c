@@ -63,6 +63,19 @@ float dot_stale_lanes(const float *a, const float *b, long n)
     return sum;
 }
 
+/* Keeps a copy of a short `b` for as long as its address and length stay the same. */
+void mul_caching_b(const float *a, const float *b, float *out, long n)
+{
+    static float copy[64];
+    static const float *copied;
+    static long length;
+    for (long j = 0; j < n && n <= 64 && (b != copied || n != length); j++)
+        copy[j] = b[j];
+    copied = b, length = n;
+    for (long j = 0; j < n; j++)
+        out[j] = a[j] * (n <= 64 ? copy[j] : b[j]);
+}
+
 /* Reads its constant before setting it. */
 void gelu_late_constant(const float *x, float *out, long n)
 {
