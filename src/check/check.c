@@ -303,6 +303,7 @@ static ka_code run_request(const ka_check_request *request, ka_check_result *res
 
     if (run->trial.reference_failed)
         result->status = KA_CHECK_REFERENCE_ERROR;
+    result->reference_strayed = run->trial.opinion.strayed;
     if (code == KA_OK && (result->warnings.failed || result->not_covered.failed ||
                           result->covered.values.failed || result->covered.laws.failed))
         code = ka_fail_memory(error);

@@ -89,6 +89,7 @@ typedef struct ka_check_result {
     int64_t cases; /**< that ran, and that an output of zeros would not have passed */
     int64_t failed_cases, declined;
     int64_t calls;
+    bool reference_strayed; /**< the user's reference wrote outside its outputs */
     double elapsed_s, kernel_s;
     double worst_ratio, max_absolute_error;
     char arithmetic[48]; /**< what the errors look like, as in "f32"; empty if unknown */

@@ -69,6 +69,7 @@ static ka_code consult(const hearing *h, ka_task *task, ka_poison poison)
         ka_word_outcome(&opinion->stage, &outcome, timeout_s, &trouble);
     else if (ka_stage_find_stray_write(&opinion->stage, &spot))
         ka_word_stray_access(&opinion->stage, spot, true, &trouble);
+    opinion->strayed |= trouble.fault == KA_FAULT_WRITE_OUTSIDE;
     if (trouble.fault)
         return blame_reference(h, "fails", trouble.message);
     h->finding->unjudged |= trouble.declined;

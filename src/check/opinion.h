@@ -17,6 +17,7 @@ typedef struct ka_opinion {
     double busy_s; /**< of all of them */
 
     /* What the cases so far have shown. */
+    bool strayed;   /**< it wrote outside its outputs */
     bool refuted;   /**< it disagrees with the built-in operator */
     bool undefined; /**< it gave NaN or infinity for ordinary values */
     bool defined;   /**< and it gave a number at least once */

@@ -14,13 +14,13 @@ static const double roomy_cost = 500;
 typedef struct examination {
     ka_examiner *examiner;
     ka_problem problem;
-    ka_referee referee;
+    ka_referee *referee; /* NULL for the built-in reference */
     ka_target targets[2];
     ka_runner runners[2];
     ka_check_request request;
 
     int done;      /* cases of the current run */
-    bool strayed;  /* the kernel wrote outside its outputs, and is not called again */
+    bool strayed;  /* either kernel wrote outside its outputs, so there are no more calls */
     bool declined; /* some case of the current list */
     ka_case best;  /* to vary: the cheapest roomy case that it accepted, or else the dearest */
     double best_cost;
@@ -84,20 +84,23 @@ static ka_code run(examination *e, const ka_case *cases, int count, ka_error *er
     e->request.as_found = cases != NULL;
     e->done = 0;
     ka_code code = ka_check_run(&e->request, &result, error);
-    if (e->referee.exhausted) {
+    if (e->referee && e->referee->exhausted) {
         code = ka_fail_memory(error);
     } else if (result.status == KA_CHECK_REFERENCE_ERROR) {
         char shape[512] = "";
         if (cases)
             ka_case_describe(&e->problem, &cases[e->done++], shape, sizeof shape);
         ka_report_record_unjudged(report, shape, KA_STATUS_REFERENCE_ERROR, error->message);
-        e->examiner->reference_failed = true;
+        if (e->referee)
+            e->referee->failed = true;
         code = KA_OK;
     } else if (code == KA_OK || code == KA_UNSUPPORTED) {
         ka_report_record_run(report, &result);
         e->done = count;
         code = KA_OK;
     }
+    if (e->referee && result.reference_strayed)
+        e->strayed = e->referee->strayed = e->referee->failed = true;
     ka_check_result_free(&result);
     return code;
 }
@@ -166,10 +169,10 @@ static ka_code open_side(examination *e, int side, ka_backend backend, ka_error 
 static ka_code conduct(examination *e, const ka_member *member, ka_error *error)
 {
     const ka_registry_options *options = &e->examiner->options;
-    const ka_member *reference = e->referee.member;
-    if (!reference && !e->problem.op->reference) {
+    if (e->referee ? e->referee->strayed : !e->problem.op->reference) {
         ka_report_record_unjudged(e->examiner->report, "", KA_STATUS_REFERENCE_ERROR,
-                                  "an operator of your own needs a named reference of its type");
+                                  e->referee ? "the reference has written outside its outputs"
+                                  : "an operator of your own needs a named reference of its type");
         return KA_OK;
     }
     e->request = (ka_check_request){
@@ -184,10 +187,10 @@ static ka_code conduct(examination *e, const ka_member *member, ka_error *error)
         .context = e,
     };
     KA_TRY(open_side(e, 0, member->backend, error));
-    if (reference) {
-        KA_TRY(open_side(e, 1, ka_referee_backend(&e->referee), error));
+    if (e->referee) {
+        KA_TRY(open_side(e, 1, ka_referee_backend(e->referee), error));
         e->request.reference = &e->runners[1];
-        e->request.reference_problem = &reference->claim.problem;
+        e->request.reference_problem = &e->referee->member->claim.problem;
     }
     if (options->battery == KA_BATTERY_BOOT)
         return run_boot_battery(e, error);
@@ -195,15 +198,14 @@ static ka_code conduct(examination *e, const ka_member *member, ka_error *error)
     return run_given_shapes(e, &(bool){false}, error);
 }
 
-ka_code ka_examine(ka_examiner *examiner, const ka_member *member, const ka_member *reference,
+ka_code ka_examine(ka_examiner *examiner, const ka_member *member, ka_referee *referee,
                    ka_status *status, ka_error *error)
 {
     examination *e = calloc(1, sizeof *e);
     if (!e)
         return ka_fail_memory(error);
-    examiner->reference_failed = false;
     e->examiner = examiner;
-    e->referee.member = reference;
+    e->referee = referee;
     adopt_problem(e, &member->claim.problem);
     ka_report_open_candidate(examiner->report, &member->backend, &e->problem);
     ka_code code = conduct(e, member, error);

@@ -12,11 +12,10 @@ typedef struct ka_examiner {
     ka_pool *pool;
     ka_arena arenas[2]; /**< the candidate's and the reference's */
     ka_report *report;
-    bool reference_failed; /**< for the latest member */
 } ka_examiner;
 
-/** Adds the member to the report as a candidate. `reference` is NULL for the built-in one. */
-ka_code ka_examine(ka_examiner *examiner, const ka_member *member, const ka_member *reference,
+/** Adds the member to the report as a candidate. `referee` is NULL for the built-in reference. */
+ka_code ka_examine(ka_examiner *examiner, const ka_member *member, ka_referee *referee,
                    ka_status *status, ka_error *error);
 
 #endif

@@ -17,11 +17,16 @@ static const ka_member *member_for(const ka_member *from, const char *op)
     return from;
 }
 
+static bool is_built_in(const ka_backend *kernel)
+{
+    return kernel && strcmp(kernel->name, KA_BUILT_IN_NAME) == 0;
+}
+
 /* Walks the operator's members twice, for the candidates and then for the named reference. */
 static const ka_backend *next_kernel(const ka_registry *registry, const char *op,
                                      const ka_arguments *arguments, const ka_backend *after)
 {
-    if (after && after->function == ka_built_in_run)
+    if (is_built_in(after))
         return NULL;
     const ka_member *last = (const ka_member *)after;
     ka_standing wanted = last && last->standing == KA_TRUSTED ? KA_TRUSTED : KA_ADMITTED;
@@ -42,7 +47,7 @@ const ka_backend *ka_registry_find(const ka_registry *registry, const char *op, 
     const ka_member *any = member_for(registry->best, op);
     ka_arguments arguments;
     if (!any || ka_arguments_read(&arguments, &any->parameters, args, NULL) != KA_OK)
-        return after && after->function == ka_built_in_run ? NULL : built_in(registry, op);
+        return is_built_in(after) ? NULL : built_in(registry, op);
     return next_kernel(registry, op, &arguments, after);
 }
 

@@ -43,6 +43,8 @@ ka_code ka_registry_expect_backend(const ka_registry *registry, const char *name
 typedef struct ka_referee {
     const ka_member *member;
     bool exhausted; /**< the built-in reference ran out of memory */
+    bool failed;    /**< so it is nothing to fall back on */
+    bool strayed;   /**< it wrote outside its outputs, and is not called again */
 } ka_referee;
 
 /** The referee as a kernel. It must outlive that. */

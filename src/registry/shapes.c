@@ -50,36 +50,47 @@ static ka_code read_args(char *sizes, const ka_parameters *parameters, ka_arg *a
     return count ? KA_OK : ka_fail(error, KA_INVALID, "it gives no size");
 }
 
-static ka_code read_case(const ka_wish *wish, const ka_problem *problem, ka_case *c,
-                         ka_error *error)
+/* Sets the case's sizes, and its attributes: NaN for those that are left out. */
+static ka_code read_case(ka_wish wish, const ka_op *op, ka_case *c, ka_error *error)
 {
-    if (wish->too_long)
+    if (wish.too_long)
         return ka_fail(error, KA_INVALID, "it is longer than %zu characters",
-                       sizeof wish->sizes - 1);
-    ka_wish copy = *wish;
+                       sizeof wish.sizes - 1);
+    ka_signature signature;
     ka_parameters parameters;
     ka_arg args[KA_MAX_ARGS + 1] = {0};
     ka_arguments arguments;
-    ka_parameters_init(&parameters, problem->op, &problem->signature);
-    KA_TRY(read_args(copy.sizes, &parameters, args, error));
+    KA_TRY(ka_signature_parse(op->signature, &signature, error));
+    ka_parameters_init(&parameters, op, &signature);
+    KA_TRY(read_args(wish.sizes, &parameters, args, error));
     KA_TRY(ka_arguments_read(&arguments, &parameters, args, error));
     if (!arguments.shaped)
-        return ka_fail(error, KA_INVALID, "it does not fit %s", problem->op->signature);
-    *c = ka_case_plainest(problem);
-    c->repeats = !problem->nondeterministic;
+        return ka_fail(error, KA_INVALID, "it does not fit %s", op->signature);
     memcpy(c->dims, arguments.task.dims, sizeof c->dims);
-    for (int i = 0; i < problem->attr_count; i++)
+    for (int i = 0; i < ka_op_attr_count(op); i++)
         c->attrs[i] = arguments.given[parameters.first_attr + i] ? arguments.task.attrs[i] : NAN;
     return KA_OK;
+}
+
+static ka_code read_or_blame(const ka_wish *wish, const ka_op *op, ka_case *c, ka_error *error)
+{
+    ka_code code = read_case(*wish, op, c, error);
+    if (code != KA_OK)
+        ka_error_prefix(error, "the shape '%s %s'", wish->op, wish->sizes);
+    return code;
+}
+
+ka_code ka_wish_check(const ka_wish *wish, const ka_op *op, ka_error *error)
+{
+    return read_or_blame(wish, op, &(ka_case){0}, error);
 }
 
 ka_code ka_wish_read(const ka_wish *wish, const ka_problem *problem, ka_case *c, bool *supported,
                      ka_error *error)
 {
-    if (read_case(wish, problem, c, error) != KA_OK) {
-        ka_error_prefix(error, "the shape '%s %s'", wish->op, wish->sizes);
-        return KA_INVALID;
-    }
+    *c = ka_case_plainest(problem);
+    c->repeats = !problem->nondeterministic;
+    KA_TRY(read_or_blame(wish, problem->op, c, error));
     /* Shaping overwrites a dimension that follows another, which would make it another shape. */
     ka_case shaped = *c;
     ka_task task = {0};

@@ -13,8 +13,9 @@ typedef struct ka_wish {
 
 /** Reads the entry at `*text` and steps past it. False at the end, and if `*text` is NULL. */
 bool ka_wish_next(const char **text, ka_wish *wish);
-/** Sizes that the problem's operator cannot have are an error. Sizes that only its kernel does not
- * claim are not: then `*supported` is false. */
+/** Refuses sizes that the operator cannot have. */
+ka_code ka_wish_check(const ka_wish *wish, const ka_op *op, ka_error *error);
+/** Also makes the case. `*supported` says whether the problem's kernel claims it. */
 ka_code ka_wish_read(const ka_wish *wish, const ka_problem *problem, ka_case *c, bool *supported,
                      ka_error *error);
 

@@ -9,14 +9,12 @@
 /* Finds what is wrong with a shape before any kernel runs. */
 static ka_code check_wish(const ka_registry *registry, const ka_wish *wish, ka_error *error)
 {
-    const ka_op *op;
-    ka_case c;
-    bool supported;
     for (const ka_member *member = registry->first_added; member; member = member->next_added)
         if (strcmp(member->backend.op, wish->op) == 0)
-            return ka_wish_read(wish, &member->claim.problem, &c, &supported, error);
+            return ka_wish_check(wish, member->claim.problem.op, error);
+    const ka_op *op;
     if (ka_op_find(wish->op, &op, error) == KA_OK)
-        return KA_OK;
+        return ka_wish_check(wish, op, error);
     ka_error_prefix(error, "the shape '%s %s'", wish->op, wish->sizes);
     return KA_INVALID;
 }
@@ -50,24 +48,28 @@ static ka_code read_options(const ka_registry *registry, const ka_registry_optio
 typedef struct ruling {
     ka_member *member;
     ka_standing standing;
+    ka_referee referee; /* if it is trusted */
 } ruling;
 
-static ka_code rule_on_all(const ka_registry *registry, ka_examiner *examiner, ruling *rulings,
+static ka_referee *referee_for(const ka_member *member, ruling *rulings, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (rulings[i].standing == KA_TRUSTED && ka_member_is_rival(rulings[i].member, member))
+            return &rulings[i].referee;
+    return NULL;
+}
+
+static ka_code rule_on_all(ka_examiner *examiner, ruling *rulings,
                            int count, ka_error *error)
 {
     for (int i = 0; i < count; i++) {
         const ka_member *member = rulings[i].member;
         if (rulings[i].standing != KA_ADMITTED)
             continue;
-        const ka_member *reference = ka_member_rival(registry, member, examiner->options.reference);
         ka_status status;
-        KA_TRY(ka_examine(examiner, member, reference, &status, error));
+        KA_TRY(ka_examine(examiner, member, referee_for(member, rulings, count), &status, error));
         if (status > KA_STATUS_TOLERATED_DRIFT)
             rulings[i].standing = KA_BARRED;
-        /* A reference that failed is nothing to fall back on. */
-        for (int j = 0; examiner->reference_failed && j < count; j++)
-            if (rulings[j].member == reference)
-                rulings[j].standing = KA_BARRED;
     }
     return ka_report_finish(examiner->report, examiner->options.require_candidates, error);
 }
@@ -86,12 +88,12 @@ static ka_code admit(ka_registry *registry, ka_examiner *examiner, ka_error *err
     ka_member *member = registry->first_added;
     for (int i = 0; i < count; i++, member = member->next_added) {
         bool trusted = reference && strcmp(member->backend.name, reference) == 0;
-        rulings[i] = (ruling){member, trusted ? KA_TRUSTED : KA_ADMITTED};
+        rulings[i] = (ruling){member, trusted ? KA_TRUSTED : KA_ADMITTED, {member}};
     }
-    ka_code code = rule_on_all(registry, examiner, rulings, count, error);
+    ka_code code = rule_on_all(examiner, rulings, count, error);
     pthread_mutex_lock(&registry->writing);
     for (int i = 0; code == KA_OK && i < count; i++)
-        rulings[i].member->standing = rulings[i].standing;
+        rulings[i].member->standing = rulings[i].referee.failed ? KA_BARRED : rulings[i].standing;
     pthread_mutex_unlock(&registry->writing);
     free(rulings);
     return code;

@@ -49,7 +49,7 @@ json_t *ka_json_string(const char *string)
         ka_text_add_bytes(&mended, length ? string : "\xef\xbf\xbd", length ? length : 3);
         string += length ? length : 1;
     }
-    value = json_string(ka_text_string(&mended));
+    value = mended.failed ? NULL : json_string(ka_text_string(&mended));
     ka_text_free(&mended);
     return value;
 }
@@ -120,13 +120,20 @@ static void add_with_short_reals(ka_text *text, const char *json)
     }
 }
 
+static int gather(const char *bytes, size_t count, void *text)
+{
+    ka_text_add_bytes(text, bytes, count);
+    return 0;
+}
+
+/* json_dumps() overlooks a failed allocation within a key, and returns the rest. */
 void ka_json_write(ka_text *text, const json_t *value)
 {
-    char *json = json_dumps(value, JSON_INDENT(2) | JSON_ENCODE_ANY);
-    if (json)
-        add_with_short_reals(text, json);
-    else
-        text->failed = true;
+    ka_text json = {0};
+    text->failed |=
+        json_dump_callback(value, gather, &json, JSON_INDENT(2) | JSON_ENCODE_ANY) || json.failed;
+    if (!text->failed)
+        add_with_short_reals(text, ka_text_string(&json));
     ka_text_add(text, "\n");
-    free(json);
+    ka_text_free(&json);
 }
