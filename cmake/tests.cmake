@@ -17,6 +17,10 @@ foreach(source ${sources})
   target_link_libraries(${name} PRIVATE PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+# This one stands between the library and the system, to refuse memory and to count threads.
+foreach(call malloc calloc realloc aligned_alloc strdup free pthread_create sigaction)
+  target_link_options(test_manners PRIVATE LINKER:--wrap=${call})
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/benchmarks/*.c)
 add_custom_target(benchmarks)

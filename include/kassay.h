@@ -291,8 +291,9 @@ KA_API ka_answer ka_test_close(const void *expected, const void *actual, ka_dtyp
 /** `kassay check`, with the full plan: "--takes alpha --dim N=8:512:8 --effort quick". */
 KA_API ka_answer ka_test_kernel(const char *op, ka_function *function, void *user,
                                 const char *options);
-/** `kassay bench`: passes if both are right and `candidate` is faster beyond doubt.
- * "--set M=256 --set N=1024". */
+/** `kassay bench`: "--set M=256 --set N=1024". Passes if both are right and `candidate` is faster
+ * beyond doubt, or meets --require-speedup if that is given. The worst shape of a --sweep stands
+ * for all. Both functions get `user`. A wrong baseline is an error. */
 KA_API ka_answer ka_test_faster(const char *op, ka_function *candidate, ka_function *baseline,
                                 void *user, const char *options);
 

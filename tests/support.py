@@ -35,3 +35,17 @@ def run_json(*args, **options):
     assert result["format_version"] == 1
     assert result["verdict"] == ("pass", "fail", "error")[done.returncode]
     return result
+
+
+def tool(*args, env=None, status=0, **options):
+    """The standard output of another program, which must end with that status."""
+    done = subprocess.run(
+        list(map(str, args)),
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        timeout=900,
+        **options,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout

@@ -170,9 +170,10 @@ static ka_code conduct(examination *e, const ka_member *member, ka_error *error)
 {
     const ka_registry_options *options = &e->examiner->options;
     if (e->referee ? e->referee->strayed : !e->problem.op->reference) {
-        ka_report_record_unjudged(e->examiner->report, "", KA_STATUS_REFERENCE_ERROR,
-                                  e->referee ? "the reference has written outside its outputs"
-                                  : "an operator of your own needs a named reference of its type");
+        ka_report_record_unjudged(
+            e->examiner->report, "", KA_STATUS_REFERENCE_ERROR,
+            e->referee ? "the reference has written outside its outputs"
+                       : "an operator of your own needs a named reference of its type");
         return KA_OK;
     }
     e->request = (ka_check_request){

@@ -59,8 +59,7 @@ static ka_referee *referee_for(const ka_member *member, ruling *rulings, int cou
     return NULL;
 }
 
-static ka_code rule_on_all(ka_examiner *examiner, ruling *rulings,
-                           int count, ka_error *error)
+static ka_code rule_on_all(ka_examiner *examiner, ruling *rulings, int count, ka_error *error)
 {
     for (int i = 0; i < count; i++) {
         const ka_member *member = rulings[i].member;

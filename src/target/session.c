@@ -142,8 +142,9 @@ static ka_code time_here(ka_session *session, const ka_batch *batch, ka_sample *
                          ka_outcome *outcome, ka_error *error)
 {
     one_batch here = {{.next = next_here}, batch};
-    ka_stopwatch_run(&here.watch, session->runner.target->kernel, &session->call,
-                     &session->batching, outcome);
+    if (!ka_stopwatch_run(&here.watch, session->runner.target->kernel, &session->call,
+                          &session->batching, outcome))
+        return ka_fail_memory(error);
     if (outcome->ending == KA_ABORTED)
         return ka_fail(error, KA_CANCELLED, "%s", outcome->message);
     if (outcome->ending == KA_RETURNED && here.visits < 2)

@@ -60,7 +60,7 @@ static ka_call *spread_calls(const ka_call *first, const ka_batching *batching)
     return calls;
 }
 
-void ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *first,
+bool ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *first,
                       const ka_batching *batching, ka_outcome *outcome)
 {
     ka_call *calls = spread_calls(first, batching);
@@ -78,7 +78,9 @@ void ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *fir
     ka_fp_mode_set(mode);
     ka_format(outcome->message, sizeof outcome->message, "%s",
               calls ? watch->driver.message : "out of memory");
+    bool ran = calls;
     free(calls);
+    return ran;
 }
 
 static void do_nothing(void)

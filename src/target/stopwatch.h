@@ -31,8 +31,9 @@ struct ka_stopwatch {
     ka_lap lap;
 };
 
-/** Runs the kernel until next() returns 0. Leaves the floating-point mode as it found it. */
-void ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *first,
+/** Runs the kernel until next() returns 0. Leaves the floating-point mode as it found it. False
+ * if memory ran out, and then the outcome is KA_ABORTED. */
+bool ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *first,
                       const ka_batching *batching, ka_outcome *outcome);
 
 /** What each of `count` calls would be timed at if the kernel did nothing. */

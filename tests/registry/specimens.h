@@ -9,8 +9,8 @@
 
 typedef enum flaw {
     SOUND,
-    WIDE,     /* right: it sums in fp64 */
-    REVERSED, /* right: it sums from the end */
+    WIDE,        /* right: it sums in fp64 */
+    REVERSED,    /* right: it sums from the end */
     WHOLE_TILES, /* right: it declines unless 8 divides N */
     DECLINES,
     TRANSPOSED,

@@ -68,8 +68,8 @@ TEST(a_kernel_is_found_only_for_what_it_claims)
     ka_registry *registry = ka_registry_new();
     add(registry, (ka_backend){sizeof(ka_backend), "matmul", "tiled", matmul, .align_bytes = 32,
                                .dims = "N=8:64:8"});
-    add(registry, (ka_backend){sizeof(ka_backend), "matmul", "general", matmul,
-                               .takes = "alpha out_stride"});
+    add(registry,
+        (ka_backend){sizeof(ka_backend), "matmul", "general", matmul, .takes = "alpha out_stride"});
     ka_report_free(validate(registry, NULL));
     const char *both = "tiled general reference", *one = "general reference", *none = "reference";
     const struct {
@@ -169,7 +169,7 @@ TEST(every_operator_has_a_battery_and_a_fallback_that_passes_it)
         list_extras(*op, takes, sizeof takes);
         ka_registry *registry = ka_registry_new();
         const ka_backend *fallback = ka_registry_find(registry, (*op)->name, NULL, NULL);
-        ka_backend backend = {sizeof backend, (*op)->name,    "copy",
+        ka_backend backend = {sizeof backend,     (*op)->name,    "copy",
                               fallback->function, fallback->user, .takes = takes};
         add(registry, backend);
         backend.name = "erased";

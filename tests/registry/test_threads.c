@@ -96,9 +96,12 @@ static void *keep_calling(void *context)
     worker *w = context;
     do {
         float a[] = {1, 2}, b[] = {1, 2, 3, 4}, out[2] = {0};
-        const ka_arg args[] = {KA_ARG_TENSOR("a", a, KA_F32),     KA_ARG_TENSOR("b", b, KA_F32),
-                               KA_ARG_TENSOR("out", out, KA_F32), KA_ARG_VALUE("K", 2),
-                               KA_ARG_VALUE("N", 2),              KA_ARG_END};
+        const ka_arg args[] = {KA_ARG_TENSOR("a", a, KA_F32),
+                               KA_ARG_TENSOR("b", b, KA_F32),
+                               KA_ARG_TENSOR("out", out, KA_F32),
+                               KA_ARG_VALUE("K", 2),
+                               KA_ARG_VALUE("N", 2),
+                               KA_ARG_END};
         w->mistakes += ka_registry_call(w->registry, "matmul", args, NULL, NULL) != KA_OK ||
                        out[0] != 7 || out[1] != 10;
         sched_yield();
