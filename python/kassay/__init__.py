@@ -11,6 +11,7 @@ from ._compare import assert_close, compare_record
 from ._judge import bench, check
 from ._native import KassayError
 from ._results import Fields, Result
+from ._score import score
 from ._timing import time_callable
 
 __version__ = "0.1.0"
@@ -23,5 +24,6 @@ __all__ = [
     "bench",
     "check",
     "compare_record",
+    "score",
     "time_callable",
 ]

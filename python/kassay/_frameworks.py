@@ -63,6 +63,14 @@ def type_name(value: object) -> str:
     return f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
 
 
+def framework_of(value: object) -> str:
+    """Whose tensor it is; NumPy's, failing all else."""
+    for name, kind in (("torch", "Tensor"), ("jax", "Array")):
+        if isinstance(value, getattr(sys.modules.get(name), kind, ())):
+            return name
+    return "numpy"
+
+
 def borrow_alignment(region: Bytes, unit: int, address: int) -> slice:
     """The part of a block at `address`, `unit` bytes longer than `region`, that is aligned alike."""
     start = (region.ctypes.data - address) % unit

@@ -9,15 +9,12 @@ static json_t *with_columns(json_t *object, const ka_score_row *row)
     return object;
 }
 
-static json_t *mutant_json(const ka_score_row *row)
+json_t *ka_mutant_json(const ka_mutant *mutant, bool caught)
 {
-    const ka_mutant *mutant = row->mutant;
-    return with_columns(json_pack("{ss ss ss ss ss ss ss sb}", "name", mutant->name, "op",
-                                  row->control->op, "control", row->control->name, "bug",
-                                  mutant->summary, "origin", mutant->origin->source, "family",
-                                  mutant->origin->family, "where", ka_site_names[mutant->site],
-                                  "caught", ka_score_row_caught(row)),
-                        row);
+    return json_pack("{ss ss ss ss ss ss ss sb}", "name", mutant->name, "op",
+                     ka_control_find(mutant->control)->op, "control", mutant->control, "bug",
+                     mutant->summary, "origin", mutant->origin->source, "family",
+                     mutant->origin->family, "where", ka_site_names[mutant->site], "caught", caught);
 }
 
 static json_t *control_json(const ka_score_row *row)
@@ -52,7 +49,7 @@ json_t *ka_score_json(const ka_score *score)
             json_array_append_new(control_rows, control_json(row));
             continue;
         }
-        json_array_append_new(rows, mutant_json(row));
+        json_array_append_new(rows, with_columns(ka_mutant_json(row->mutant, ka_score_row_caught(row)), row));
         if (!*row->fired[KA_COLUMN_CONVENTIONAL])
             json_array_append_new(let_through, json_string(row->mutant->name));
     }

@@ -7,5 +7,7 @@
 
 void ka_score_text(ka_text *text, const ka_score *score, bool colour);
 json_t *ka_score_json(const ka_score *score);
+/** What a row says of its mutant, apart from the columns. */
+json_t *ka_mutant_json(const ka_mutant *mutant, bool caught);
 
 #endif

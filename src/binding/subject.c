@@ -1,0 +1,184 @@
+#include "binding/subject.h"
+
+#include "check/trial.h"
+#include "check/wording.h"
+#include "score/specimen.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum { CACHE_LINE_BYTES = 64 };
+
+struct ka_py_subject {
+    ka_specimen specimen;
+    ka_task task;
+    ka_stage stage;
+    int64_t stride_bytes[KA_MAX_TENSORS][KA_MAX_AXES];
+};
+
+static json_t *outline_json(const ka_problem *problem)
+{
+    const ka_signature *signature = &problem->signature;
+    json_t *sides[] = {json_array(), json_array()}, *attrs = json_array();
+    for (int i = 0; i < signature->tensor_count; i++) {
+        const ka_tensor_spec *tensor = &signature->tensors[i];
+        json_array_append_new(sides[i >= signature->input_count],
+                              json_pack("{s:s, s:s, s:i, s:b, s:b}", "name", tensor->name, "dtype",
+                                        ka_dtypes[problem->tensors[i].dtype].name, "rank",
+                                        tensor->rank, "optional", tensor->optional, "leads",
+                                        ka_expr_name(&tensor->axes[0]) == 0));
+    }
+    for (int i = 0; i < problem->attr_count; i++) {
+        const char *name = problem->op->attrs[i].name;
+        json_array_append_new(attrs, ka_json_string(problem->attrs[i].varies ? name : NULL));
+    }
+    return json_pack("{s:o, s:o, s:o}", "inputs", sides[0], "outputs", sides[1], "attrs", attrs);
+}
+
+ka_code ka_py_subject_open(const char *program, const char *control, const char *mutant,
+                           ka_py_subject **subject, ka_py_answer *answer, ka_error *error)
+{
+    ka_py_subject *self = *subject = calloc(1, sizeof *self);
+    if (!self)
+        return ka_fail_memory(error);
+    KA_TRY(ka_specimen_open(&self->specimen, ka_control_find(control),
+                            mutant ? ka_mutant_find(mutant) : NULL, error));
+    ka_side *side = &self->specimen.side;
+    side->runner.program = program;
+    self->stage =
+        (ka_stage){&side->problem, &side->arena, .margins = true,
+                   .clean = KA_CLEAN_OUTPUTS | KA_CLEAN_WORKSPACE | KA_CLEAN_SURROUNDINGS};
+    return ka_py_answer_set(answer, outline_json(&side->problem), &(ka_text){0}, error);
+}
+
+/* Takes the sizes from the inputs' shapes. A set bit of `turned` stands for an input whose last two
+ * axes are the other way round than in the signature. */
+static void read_sizes(const ka_signature *signature, const ka_py_array *arrays, unsigned turned,
+                       int64_t *dims)
+{
+    for (int i = 0; i < signature->input_count; i++) {
+        const ka_tensor_spec *tensor = &signature->tensors[i];
+        for (int axis = 0; arrays[i].dtype && axis < ka_min(tensor->rank, arrays[i].rank); axis++) {
+            int dim = ka_expr_name(&tensor->axes[axis]), from_end = tensor->rank - 1 - axis;
+            bool swaps = turned >> i & 1 && from_end < 2 && arrays[i].rank == tensor->rank;
+            if (dim >= 0)
+                dims[dim] = arrays[i].shape[swaps ? tensor->rank - 2 + from_end : axis];
+        }
+    }
+}
+
+static bool has_shapes(const ka_task *task, const ka_py_array *arrays)
+{
+    for (int i = 0; i < task->signature->tensor_count; i++) {
+        const ka_tensor *tensor = &task->tensors[i];
+        if (arrays[i].dtype &&
+            (arrays[i].rank != tensor->rank ||
+             memcmp(arrays[i].shape, tensor->shape, (size_t)tensor->rank * sizeof(int64_t)) != 0))
+            return false;
+    }
+    return true;
+}
+
+static ka_code refuse_shapes(const ka_problem *problem, const ka_py_array *arrays, ka_error *error)
+{
+    char shapes[512] = "";
+    for (int i = 0; i < problem->signature.tensor_count; i++) {
+        if (!arrays[i].dtype)
+            continue;
+        ka_append(shapes, sizeof shapes, " %s[", problem->signature.tensors[i].name);
+        for (int axis = 0; axis < arrays[i].rank; axis++)
+            ka_append(shapes, sizeof shapes, "%s%" PRId64, axis ? "," : "", arrays[i].shape[axis]);
+        ka_append(shapes, sizeof shapes, "]");
+    }
+    return ka_fail(error, KA_INVALID, "%s is %s, and has no case with%s and those attributes",
+                   problem->op->name, problem->op->signature, shapes);
+}
+
+static ka_code find_case(ka_py_subject *self, const ka_py_array *arrays, ka_case *c,
+                         ka_error *error)
+{
+    const ka_problem *problem = self->stage.problem;
+    unsigned ways = problem->op->reshape ? 1U << problem->signature.input_count : 1;
+    for (unsigned turned = 0; turned < ways; turned++) {
+        read_sizes(&problem->signature, arrays, turned, c->dims);
+        if (ka_case_shape(problem, c, &self->task) && has_shapes(&self->task, arrays))
+            return KA_OK;
+    }
+    return refuse_shapes(problem, arrays, error);
+}
+
+/* The kernel meets an array's alignment, and the gaps between its rows if it takes a stride. */
+static ka_layout layout_like(const ka_problem *problem, int tensor, const ka_py_array *array)
+{
+    ka_layout layout = {.offset_bytes = (int16_t)((uintptr_t)array->data % CACHE_LINE_BYTES)};
+    int64_t size = ka_dtypes[problem->tensors[tensor].dtype].size, last = array->rank - 1;
+    if (array->dtype && problem->tensors[tensor].strided && array->stride_bytes[last] == size) {
+        int64_t pad = array->stride_bytes[last - 1] / size - array->shape[last];
+        layout.pad = pad > 0 && pad < INT32_MAX ? (int32_t)pad : 0;
+    }
+    return layout;
+}
+
+static void fill_absent(ka_task *task, const ka_py_array *arrays)
+{
+    for (int i = 0; i < task->signature->input_count; i++) {
+        double neutral = strcmp(task->signature->tensors[i].name, "weight") == 0;
+        for (int64_t j = 0; !arrays[i].dtype && j < task->tensors[i].count; j++)
+            ka_tensor_set(&task->tensors[i], j, neutral);
+    }
+    if (task->old_output.present)
+        memset(task->old_output.data, 0, ka_tensor_bytes(&task->old_output));
+}
+
+static double timeout_s(const ka_py_subject *self)
+{
+    return ka_pace_timeout_s(&(ka_pace){0}, &self->task);
+}
+
+ka_code ka_py_subject_stage(ka_py_subject *subject, ka_py_array *arrays, const double *attrs,
+                            ka_error *error)
+{
+    const ka_problem *problem = subject->stage.problem;
+    const ka_signature *signature = &problem->signature;
+    ka_case c = ka_case_plainest(problem);
+    memcpy(c.attrs, attrs, (size_t)problem->attr_count * sizeof *attrs);
+    KA_TRY(find_case(subject, arrays, &c, error));
+    for (int i = 0; i < signature->tensor_count; i++)
+        c.layouts[i] = layout_like(problem, i, &arrays[i]);
+    c.inplace = problem->aliasing != KA_APART && arrays[signature->input_count].data == arrays->data;
+
+    KA_TRY(ka_task_allocate(&subject->task, error));
+    fill_absent(&subject->task, arrays);
+    KA_TRY(ka_trial_set_stage(&subject->stage, &subject->specimen.side.runner, &subject->task, &c,
+                              timeout_s(subject), error));
+    for (int i = 0; i < signature->tensor_count; i++) {
+        const ka_buffer *buffer = &subject->stage.call.buffers[i];
+        for (int axis = 0; axis < buffer->rank; axis++)
+            subject->stride_bytes[i][axis] = buffer->strides[axis] * ka_dtypes[buffer->dtype].size;
+        arrays[i] = (ka_py_array){ka_dtypes[buffer->dtype].name, buffer->data, .rank = buffer->rank,
+                                  .shape = buffer->shape, .stride_bytes = subject->stride_bytes[i]};
+    }
+    return KA_OK;
+}
+
+ka_code ka_py_subject_call(ka_py_subject *subject, ka_error *trouble, ka_error *error)
+{
+    ka_outcome outcome;
+    ka_finding finding = {0};
+    KA_TRY(ka_runner_ask(&subject->specimen.side.runner, KA_REQUEST_CALL, &subject->stage.call,
+                         timeout_s(subject), &outcome, error));
+    if (outcome.ending != KA_RETURNED)
+        ka_word_outcome(&subject->stage, &outcome, timeout_s(subject), &finding);
+    ka_format(trouble->message, sizeof trouble->message, "%s", finding.message);
+    return KA_OK;
+}
+
+void ka_py_subject_close(ka_py_subject *subject)
+{
+    if (!subject)
+        return;
+    ka_specimen_close(&subject->specimen);
+    ka_task_free(&subject->task);
+    free(subject);
+}
