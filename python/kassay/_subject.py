@@ -127,9 +127,9 @@ class Subject:
 def open_subject(op: str, control: str, mutant: str | None) -> Iterator[Subject]:
     """Raises, at the end, the last mistake that was made in calling it."""
     handle = ctypes.c_void_p()
-    names = control.encode(), mutant and mutant.encode()
+    names = os.fsencode(program()), control.encode(), mutant and mutant.encode()
     try:
-        outline, _ = _bridge.ask("subject_open", os.fsencode(program()), *names, ctypes.byref(handle))
+        outline, _ = _bridge.ask("subject_open", *names, ctypes.byref(handle))
         subject = Subject(op, handle, outline)
         yield subject
     finally:

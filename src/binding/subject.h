@@ -9,7 +9,7 @@ typedef struct ka_py_subject ka_py_subject;
 
 /** `mutant` is a name, or NULL for the control itself. The answer gives the `attrs`, and the
  * `inputs` and `outputs`, each with name, dtype, rank, optional, and `leads`: whether its first
- * axis is the first tensor's. Close the subject whatever this returns. */
+ * axis is the first tensor's. `program` must outlive the subject. Close that whatever this returns. */
 KA_API ka_code ka_py_subject_open(const char *program, const char *control, const char *mutant,
                                   ka_py_subject **subject, ka_py_answer *answer, ka_error *error);
 /** Lays out buffers like `arrays`, which has an entry for each tensor, with no dtype where the

@@ -61,7 +61,8 @@ static storage storage_of(const ka_buffer *buffer)
     if (buffer->rank < 2 || extent == 0)
         return (storage){extent > 0, extent, extent};
     int last = buffer->rank - 1;
-    bool transposed = buffer->strides[last] > buffer->strides[last - 1];
+    /* A single row that is stored as a column has both strides 1. */
+    bool transposed = buffer->strides[last] > 1 || buffer->strides[last - 1] < buffer->shape[last];
     storage s = {0, buffer->shape[last - transposed] * size,
                  buffer->strides[last - !transposed] * size, transposed};
     s.runs = (extent - s.run_bytes) / s.pitch + 1;
