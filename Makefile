@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
 export KASSAY_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test test-build test-frameworks test-browser lint format bench fuzz soak clean
+.PHONY: all demo test test-build test-frameworks test-wheel test-browser lint format bench fuzz soak clean
 MAKEFLAGS += --no-print-directory
 
 all:
@@ -27,7 +27,11 @@ test: test-build
 	$(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
 test-frameworks: test-build
-	$(FRAMEWORKS) -m pytest -q tests/frameworks $(PYTEST_FLAGS)
+	$(FRAMEWORKS) -m pytest -q -n $(JOBS) tests/frameworks $(PYTEST_FLAGS)
+
+test-wheel:
+	@scripts/packages.sh install build test wheel
+	$(PYTHON) -m pytest -q --confcutdir tests/wheel tests/wheel $(PYTEST_FLAGS)
 
 test-browser: test-build
 	@scripts/packages.sh install browser

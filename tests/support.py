@@ -10,6 +10,8 @@ BUILD = Path(os.environ.get("KASSAY_BUILD", ROOT / "build"))
 KASSAY = BUILD / "kassay"
 SEEDS = range(1, 1 + int(os.environ.get("KASSAY_SEEDS", "1")))
 SANITIZED = "KASSAY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+# A sanitized library loads only into a Python that started with the sanitizer's run-time library.
+NEEDS_PRELOAD = SANITIZED and "libasan" not in os.environ.get("LD_PRELOAD", "")
 
 
 def run(*args, env=None, **options):

@@ -49,9 +49,14 @@ def _name_tensors(slots: list[Parameter], outline: Outline) -> dict[str, str]:
     required = [name for name in outline.inputs if name not in outline.optional]
     given = {p.name: p.name for p in slots if p.name in outline.outputs + outline.optional}
     spare = [name for name in outline.inputs + outline.outputs if name not in given]
-    for parameter in slots:
+    for position, parameter in enumerate(slots):
         if parameter.name in given or not spare:
             continue
+        # In f(x, grad_out) there is no parameter to spare for the optional weight between them.
+        left = [p for p in slots[position:] if p.name not in given]
+        wanted = [name for name in spare if name in required]
+        if wanted and (len(left) <= len(wanted) or parameter.name == wanted[0]):
+            spare = spare[spare.index(wanted[0]) :]
         if parameter.kind is Parameter.KEYWORD_ONLY:
             if parameter.name in required and parameter.name in spare:
                 given[parameter.name] = spare.pop(spare.index(parameter.name))

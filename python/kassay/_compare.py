@@ -19,7 +19,7 @@ def _is_torch(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def borrow(value: Any) -> tuple[_bridge.Array, object]:
+def borrow(value: Any) -> tuple[_bridge.Array, Any]:
     """A view of a tensor's own memory, and what keeps that alive."""
     if _is_torch(value):
         owner = value.detach().cpu().resolve_conj().resolve_neg()

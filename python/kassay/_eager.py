@@ -60,4 +60,9 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
 
 
 def run(op: str, *tensors: Any, **attrs: Any) -> Any:
-    return DEFINITIONS[op](*[tensor.double() for tensor in tensors], **attrs).to(tensors[0].dtype)
+    result = DEFINITIONS[op](*[tensor.double() for tensor in tensors], **attrs).to(tensors[0].dtype)
+    if result.requires_grad:
+        # A result that overflows has no gradient to hold a kernel to.
+        overflows = result.detach().isposinf()
+        result.register_hook(lambda gradient: gradient.masked_fill(overflows, torch.nan))
+    return result

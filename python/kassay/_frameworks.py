@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import importlib
 import sys
 from collections.abc import Callable, Sequence
@@ -10,10 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ._bridge import entry
+from ._compare import borrow
 from ._native import KassayError
 from ._spec import WrongResult
 
 Bytes = NDArray[np.uint8]
+Forward = Callable[..., list[Any]]
+Jitter = Callable[[tuple[int, ...]], NDArray[np.float64]]  # factors near 1, for a shape
 Pullback = Callable[[Sequence[Any]], Sequence[Any]]
 
 LONG_NAMES = {
@@ -150,22 +156,31 @@ class NumPy:
     def synchronize(self, results: object = None) -> None:
         """Returns when all work that was started has finished."""
 
-    def empty_caches(self) -> None:
-        """Those of a device; the library empties the processor's."""
+    def empty_caches(self, tensors: list[Any]) -> None:
+        """Leaves no cache holding these dense tensors."""
+        for view, owner in map(borrow, tensors):
+            entry("evict")(ctypes.c_void_p(view.data), ctypes.c_int64(owner.nbytes))
 
     def reset_peak(self) -> None:
         """Starts the measurement that peak_bytes() ends."""
+        self.mark = ctypes.c_int64()
+        entry("memory_mark")(ctypes.byref(self.mark))
 
     def peak_bytes(self) -> int:
-        """The most that a device's allocator held beyond its start; -1 if it does not say."""
-        return -1
+        """The most memory that was held since then, beyond what was before; -1 if unknown."""
+        rise = ctypes.c_int64()
+        entry("memory_rise")(self.mark, ctypes.byref(rise))
+        return -1 if self.hardware else rise.value
 
     def is_usable(self) -> bool:
         """False after an error that a device never recovers from."""
         return True
 
-    def differentiate(self, function: Callable[..., list[Any]], inputs: list[Any]) -> Pullback:
-        """Runs the function, and returns what turns its outputs' gradients into its inputs'."""
+    def differentiate(
+        self, function: Forward, inputs: list[Any], jitter: Jitter | None
+    ) -> Pullback:
+        """Runs the function, and returns what turns its outputs' gradients into its inputs'.
+        Each floating tensor that it saves for that is multiplied by the jitter."""
         raise NotImplementedError
 
 
@@ -201,9 +216,23 @@ class Torch(NumPy):
         array: NDArray[Any] = (plain.view(torch.int16) if dtype == "bf16" else plain).numpy()
         return array
 
-    def differentiate(self, function: Callable[..., list[Any]], inputs: list[Any]) -> Pullback:
+    def _jittering(self, jitter: Jitter | None) -> Any:
+        if not jitter:
+            return contextlib.nullcontext()
+
+        def pack(saved: Any) -> Any:
+            if not saved.is_floating_point():
+                return saved.detach()
+            factors = self.torch.from_numpy(jitter(tuple(saved.shape))).to(saved.device)
+            return self.torch.empty_like(saved).copy_(saved.detach() * factors)
+
+        return self.torch.autograd.graph.saved_tensors_hooks(pack, lambda saved: saved)
+
+    def differentiate(
+        self, function: Forward, inputs: list[Any], jitter: Jitter | None
+    ) -> Pullback:
         leaves = [tensor.detach().requires_grad_() for tensor in inputs]
-        with self.torch.enable_grad():
+        with self.torch.enable_grad(), self._jittering(jitter):
             outputs = function(*leaves)
         if not any(output.requires_grad for output in outputs):
             raise WrongResult("autograd has no gradient for the output: it does not require grad")
@@ -252,7 +281,7 @@ class TorchCuda(Torch):
     def synchronize(self, results: object = None) -> None:
         self.cuda.synchronize(self.device)
 
-    def empty_caches(self) -> None:
+    def empty_caches(self, tensors: list[Any]) -> None:
         cache_bytes = self.cuda.get_device_properties(self.device).L2_cache_size
         self.torch.zeros(4 * cache_bytes, dtype=self.torch.uint8, device=self.device)
 
@@ -312,8 +341,19 @@ class Jax(NumPy):
     def synchronize(self, results: object = None) -> None:
         self.jax.block_until_ready(results)
 
-    def differentiate(self, function: Callable[..., list[Any]], inputs: list[Any]) -> Pullback:
+    def differentiate(
+        self, function: Forward, inputs: list[Any], jitter: Jitter | None
+    ) -> Pullback:
+        def disturb(saved: Any) -> Any:
+            if not jitter or not self.is_tensor(saved) or "float" not in saved.dtype.name:
+                return saved
+            return self.jax.device_put(
+                (np.asarray(saved) * jitter(saved.shape)).astype(saved.dtype), self.device
+            )
+
         outputs, pull = self.jax.vjp(function, *inputs)
+        if jitter:
+            pull = self.jax.tree.map(disturb, pull)
         self.synchronize(outputs)
         return lambda upstream: list(pull(list(upstream)))
 

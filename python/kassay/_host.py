@@ -61,7 +61,8 @@ class Host:
             return None
         caller = bind(function, spec.outline)
         if question == b"survey":
-            return {"names": caller.names, "compiles": compiles_per_shape(function)}
+            names = spec.outline.implied_by(caller.names)
+            return {"names": names, "compiles": compiles_per_shape(function)}
         if self.isolate:
             folder = self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kassay-"))
             pack(function, Path(folder, "kernel.pickle"))

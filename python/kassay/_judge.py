@@ -19,7 +19,10 @@ Kernel = Callable[..., Any] | str | os.PathLike[str]
 LINES = ("reference", "baseline")
 # What a replay leaves out, since it names the cases itself.
 NOT_REPLAYED = ("case", "effort", "seed", "budget", "save", "load", "backward", "gradients")
-BENCH_ONLY = ("baseline", "sweep", "mode", "threads", "cache", "noise", "require", "record", "csv")
+BENCH_ONLY = (
+    *("baseline", "sweep", "threads", "cache", "noise", "require", "max_time", "no_control"),
+    *("record", "benchmark_json", "csv"),
+)
 
 
 def _replay(kernel: Kernel, options: dict[str, Any], isolate: bool) -> str:
@@ -106,8 +109,13 @@ def bench(
 
     It takes what check() takes, and the long flags of `kassay bench`: `set={"M": 512}`,
     `sweep={"N": [1024, 4096]}`, `require_speedup=1.2`. With `backward`, each shape has three
-    points: forward, backward and full.
+    points: forward, backward and full. Given a `signature`, a callable baseline is also the
+    default reference. `threads` implies `isolate`.
     """
+    if signature and reference is None and callable(baseline):
+        reference = baseline
+    # Libraries read the number of threads when they start.
+    isolate = isolate or options.get("threads") is not None
     named = {"op": op, "reference": reference, "signature": signature, "framework": framework}
     more = {"baseline": baseline, "backward": backward or None}
     return _run("bench", kernel, isolate, {**named, **more, **options})

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._bridge import ABORTED, CORRUPTED, DECLINED, RAISED, RETURNED, Batch, memory_at
 from ._calling import Caller
-from ._frameworks import CARRIERS, Bytes, Layout, open_framework
+from ._frameworks import CARRIERS, Bytes, Jitter, Layout, open_framework
 from ._loading import explain
 from ._native import KassayError
 from ._spec import Spec, Tensor, WrongResult
@@ -41,6 +41,11 @@ def _is_view(layout: Layout) -> bool:
     return layout.lead > 0
 
 
+def _jitter(nudge: float, key: int) -> Jitter:
+    random = np.random.default_rng(key)
+    return lambda shape: np.asarray(random.uniform(1 - nudge, 1 + nudge, shape))
+
+
 class Kernel:
     """The three steps of a batch are prepare(), execute() and finish(). Only execute() is timed."""
 
@@ -63,6 +68,7 @@ class Kernel:
         self.actions: list[Callable[[], Any]] = []
         self.results: list[Any] = []
         self.has_views = False
+        self.jitter: Jitter | None = None
         self.whole = False  # a backward pass is timed together with its forward pass
 
     def step(self, number: int, batch: Batch) -> None:
@@ -102,7 +108,8 @@ class Kernel:
         for (name, kind), value in zip(self.buffers.attrs.items(), batch.attrs, strict=False):
             scalars[name] = ATTRIBUTE_TYPES[kind](value)
         self.has_views, self.whole = False, bool(batch.whole)
-        self.calls, self.actions = [], []
+        self.calls, self.actions, tensors = [], [], []
+        self.jitter = _jitter(batch.nudge, batch.nudge_key) if batch.nudge else None
         for number in range(batch.count):
             call, values = Call(), dict(scalars)
             for tensor in self.tensors:
@@ -116,12 +123,14 @@ class Kernel:
                 self.has_views |= self.buffers.views and _is_view(layout)
             if self.caller.prepare:
                 self.caller.prepare(values)
+            tensors += filter(self.framework.is_tensor, values.values())
             self.calls.append(call)
             self.actions.append(self._action(values))
         if batch.cold:
-            self.framework.empty_caches()
+            self.framework.empty_caches(tensors)
         self.framework.synchronize()
-        self.framework.reset_peak()
+        if batch.weighed:
+            self.framework.reset_peak()
 
     def _action(self, values: dict[str, Any]) -> Callable[[], Any]:
         positional, keywords = self.caller.arguments(values)
@@ -132,10 +141,10 @@ class Kernel:
         self.framework.synchronize(self.results)
 
     def finish(self, batch: Batch) -> None:
-        # In a longer batch the peak would include the outputs of the other calls.
-        kept = sum(self._returned_bytes(call) for call in self.calls[1:])
-        peak = self.framework.peak_bytes()
-        batch.peak_bytes = peak if peak < 0 else max(peak - kept, 0)
+        if batch.weighed:
+            # The library counts the outputs itself.
+            peak, kept = self.framework.peak_bytes(), sum(map(self._returned_bytes, self.calls))
+            batch.peak_bytes = peak if peak < 0 else max(peak - kept, 0)
         batch.device = self.framework.hardware.encode()[:127]
         for call, result in zip(self.calls, self.results, strict=True):
             # What was returned may be a view of an input, which an output may then overwrite.
@@ -212,9 +221,8 @@ class GradientKernel(Kernel):
             return [found[name] for name in upstream]
 
         leaves, seeds = [values[name] for name in sources], list(upstream.values())
-        if self.whole:
-            return lambda: self.framework.differentiate(forward, leaves)(seeds)
-        return functools.partial(self.framework.differentiate(forward, leaves), seeds)
+        linearise = functools.partial(self.framework.differentiate, forward, leaves, self.jitter)
+        return (lambda: linearise()(seeds)) if self.whole else functools.partial(linearise(), seeds)
 
 
 def open_kernel(caller: Caller, spec: Spec, in_process: bool) -> Kernel:

@@ -105,7 +105,7 @@ def survey_line(spec: Spec) -> dict[str, Any]:
     """What the plan must know. Only a bare name needs its file to be run."""
     bare = is_bare_name(spec.line, spec.outline)
     names = load_line(spec).names if bare else names_in(spec.line, spec.outline)
-    return {"names": names, "compiles": mentions_compiler(spec)}
+    return {"names": spec.outline.implied_by(names), "compiles": mentions_compiler(spec)}
 
 
 def mentions_compiler(spec: Spec) -> bool:

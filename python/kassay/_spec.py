@@ -26,6 +26,13 @@ class Outline:
     def names(self) -> list[str]:
         return self.inputs + self.outputs + self.dims + self.attrs
 
+    def implied_by(self, names: list[str]) -> list[str]:
+        """A backward kernel that names no output returns a gradient for each input it takes."""
+        if set(names) & set(self.outputs):
+            return names
+        untaken = {f"grad_{name}" for name in self.optional if name not in names}
+        return names + [name for name in self.outputs if name not in untaken]
+
 
 @dataclass(frozen=True)
 class Tensor:

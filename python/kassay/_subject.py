@@ -49,14 +49,16 @@ class Subject:
         self._attrs: list[str | None] = outline["attrs"]
         self._misuse: KassayError | None = None
 
-        def default(slot: Slot) -> object:
-            return None if slot.optional else Parameter.empty
-
-        keywords = [*filter(None, self._attrs), *(slot.name for slot in self._outputs)]
-        self.__signature__ = inspect.Signature(
-            [Parameter(s.name, Parameter.POSITIONAL_OR_KEYWORD, default=default(s)) for s in self._inputs]
-            + [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in keywords]
-        )
+        parameters = []
+        default: object = Parameter.empty
+        for slot in self._inputs:
+            default = None if slot.optional else default
+            parameters.append(
+                Parameter(slot.name, Parameter.POSITIONAL_OR_KEYWORD, default=default)
+            )
+        for keyword in [*filter(None, self._attrs), *(slot.name for slot in self._outputs)]:
+            parameters.append(Parameter(keyword, Parameter.KEYWORD_ONLY, default=None))
+        self.__signature__ = inspect.Signature(parameters)
 
     def __repr__(self) -> str:
         return f"<kernel {self.__name__}{self.__signature__}>"
@@ -76,7 +78,9 @@ class Subject:
 
     def _read(self, framework: NumPy, slot: Slot, value: Any) -> NDArray[Any]:
         try:
-            return framework.bits(value.detach().cpu() if framework.name == "torch" else value, slot.dtype)
+            return framework.bits(
+                value.detach().cpu() if framework.name == "torch" else value, slot.dtype
+            )
         except (WrongResult, AttributeError) as error:
             reason = error if isinstance(error, WrongResult) else f"is a {type_name(value)}"
             raise KassayError(f"{self.__name__}: {slot.name} {reason}") from None
@@ -86,8 +90,11 @@ class Subject:
         framework = open_framework(framework_of(first), None, {slot.dtype for slot in slots})
         needed = [s for s in slots if s.name in given or (s in self._inputs and not s.optional)]
         held = {slot: self._read(framework, slot, given.get(slot.name)) for slot in needed}
-        buffers = self._stage(held, [float(given.get(name or "", math.nan)) for name in self._attrs])
+        buffers = self._stage(
+            held, [float(given.get(name or "", math.nan)) for name in self._attrs]
+        )
 
+        held = {slot: array for slot, array in held.items() if slot in buffers}
         for slot in sorted(held, key=lambda slot: slot in self._inputs):
             buffers[slot][...] = held[slot].reshape(buffers[slot].shape)
         trouble = Error()
@@ -104,12 +111,18 @@ class Subject:
         results = []
         for slot in self._outputs:
             shape = buffers[slot].shape
-            copy = np.array(buffers[slot], order="C").reshape(lead + shape[1:] if slot.leads else shape)
-            layout = Layout(slot.dtype, copy.shape, tuple(s // copy.itemsize for s in copy.strides), 0, 0)
+            copy = np.array(buffers[slot], order="C").reshape(
+                lead + shape[1:] if slot.leads else shape
+            )
+            layout = Layout(
+                slot.dtype, copy.shape, tuple(s // copy.itemsize for s in copy.strides), 0, 0
+            )
             results.append(framework.tensor(copy.reshape(-1).view(np.uint8), layout))
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _stage(self, held: dict[Slot, NDArray[Any]], attrs: list[float]) -> dict[Slot, NDArray[Any]]:
+    def _stage(
+        self, held: dict[Slot, NDArray[Any]], attrs: list[float]
+    ) -> dict[Slot, NDArray[Any]]:
         slots = self._inputs + self._outputs
         arrays, owners = (_bridge.Array * len(slots))(), []
         for slot, array in held.items():
@@ -120,7 +133,8 @@ class Subject:
             arrays[slots.index(slot)] = owners[-1][0]
         values = (ctypes.c_double * _bridge.ATTRS)(*attrs)
         _bridge.attempt("subject_stage", self._handle, arrays, values)
-        return {slot: _buffer(array, slot.dtype) for slot, array in zip(slots, arrays, strict=True)}
+        staged = zip(slots, arrays, strict=True)
+        return {slot: _buffer(array, slot.dtype) for slot, array in staged if array.data}
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ typedef struct ka_bench_job {
     bool (*observe)(void *context, const char *activity);
     void *context;
 
+    ka_settings implied; /**< those given, and what a --problem adds */
     /** What each job was opened with: a --baseline-X or --backward-X has become --X. */
     ka_settings settings[2][2];
 } ka_bench_job;

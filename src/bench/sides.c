@@ -1,5 +1,7 @@
 #include "bench/sides.h"
 
+#include "target/python.h"
+
 #include <unistd.h>
 
 const ka_option_group ka_baseline_options = {
@@ -159,6 +161,9 @@ static ka_code derive(ka_settings *own, const ka_settings *all, const ka_strings
         if (ka_settings_get(all, "reference"))
             KA_TRY(pin_reference(own, all, files, error));
     }
+    ka_settings_remove(own, "backward");
+    if (ka_settings_flag(all, "backward"))
+        return pass == KA_BACKWARD ? ka_settings_add(own, "gradients", NULL, error) : KA_OK;
     if (lineup.passes > 1)
         KA_TRY(choose_pass(own, all, pass, error));
     return pass == KA_BACKWARD && party == KA_BASELINE
@@ -231,7 +236,8 @@ static bool is_given(const ka_bench_job *job, const ka_settings *all, int pass, 
     static const char *const lines[2][2] = {{"call", "baseline"},
                                             {"backward-call", "baseline-backward-call"}};
     return job->jobs[pass][party].candidate.target.kernel ||
-           ka_settings_get(all, lines[pass][party]);
+           ka_settings_get(all, lines[pass][party]) ||
+           (pass == KA_BACKWARD && ka_settings_flag(all, "backward"));
 }
 
 /* An option for a kernel that is not there would otherwise be passed over in silence. */
@@ -244,7 +250,11 @@ static ka_code check_lineup(const ka_bench_job *job, const ka_settings *all, ka_
             return ka_fail(error, KA_INVALID, "--%s needs --baseline", name);
         if (lineup.passes == 1 && strstr(name, "backward-"))
             return ka_fail(error, KA_INVALID, "--%s needs --backward-call", name);
+        if (ka_settings_flag(all, "backward") && strstr(name, "backward-"))
+            return ka_fail(error, KA_INVALID, "give --%s or --backward, not both", name);
     }
+    if (ka_settings_flag(all, "gradients"))
+        return ka_fail(error, KA_INVALID, "--gradients is for a check; --backward times them");
     if (lineup.sides > 1 && lineup.passes > 1 && !is_given(job, all, KA_BACKWARD, KA_BASELINE))
         return ka_fail(error, KA_INVALID,
                        "--backward-call with --baseline needs --baseline-backward-call");
@@ -262,9 +272,13 @@ static ka_code match_tensors(const ka_job jobs[2], ka_error *error)
     return KA_OK;
 }
 
-ka_code ka_sides_open(ka_bench_job *job, const ka_settings *settings, const ka_strings *files,
+ka_code ka_sides_open(ka_bench_job *job, const ka_settings *given, const ka_strings *files,
                       int threads, ka_lineup *lineup, ka_error *error)
 {
+    ka_settings *settings = &job->implied;
+    settings->groups = ka_bench_option_groups;
+    KA_TRY(ka_settings_inherit(settings, given, error));
+    KA_TRY(ka_python_read_problem(settings, files, "baseline", error));
     lineup->passes = 1 + is_given(job, settings, KA_BACKWARD, KA_CANDIDATE);
     lineup->sides = 1 + is_given(job, settings, KA_FORWARD, KA_BASELINE);
     KA_TRY(check_lineup(job, settings, *lineup, error));
@@ -288,4 +302,5 @@ void ka_bench_job_close(ka_bench_job *job)
             ka_settings_free(&job->settings[pass][party]);
         }
     }
+    ka_settings_free(&job->implied);
 }

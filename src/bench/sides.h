@@ -11,7 +11,7 @@ typedef struct ka_lineup {
 
 /** Opens the jobs that the settings, or kernels already in this process, call for. Unless `threads`
  * is 0, their workers' libraries are told to use that many. */
-ka_code ka_sides_open(ka_bench_job *job, const ka_settings *settings, const ka_strings *files,
+ka_code ka_sides_open(ka_bench_job *job, const ka_settings *given, const ka_strings *files,
                       int threads, ka_lineup *lineup, ka_error *error);
 /** The settings and files with which `kassay check` runs one party's forward kernel. Free both
  * whatever this returns. */

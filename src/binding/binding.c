@@ -1,8 +1,11 @@
 #include "binding/binding.h"
 
+#include "bench/machine.h"
+#include "bench/meters.h"
 #include "target/worker.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 void ka_py_answer_free(ka_py_answer *answer)
@@ -66,6 +69,25 @@ ka_code ka_py_array_view(const ka_py_array *given, ka_array *array, ka_error *er
         array->stride_bytes[axis] = given->stride_bytes[axis];
     }
     return ka_dtype_parse(given->dtype, &array->dtype, error);
+}
+
+void ka_py_evict(const char *memory, int64_t bytes)
+{
+    ka_cache_evict(memory, bytes);
+}
+
+void ka_py_memory_mark(int64_t *mark)
+{
+#ifdef __GLIBC__
+    /* Memory that this process has freed but kept would hide the kernel's use of it. */
+    malloc_trim(0);
+#endif
+    *mark = ka_memory_mark(0);
+}
+
+void ka_py_memory_rise(int64_t mark, int64_t *rise_bytes)
+{
+    *rise_bytes = ka_memory_rise(0, mark, 0);
 }
 
 int ka_py_worker_begin(void)

@@ -41,6 +41,12 @@ KA_API ka_code ka_py_compare_record(const char *text, ka_py_answer *answer, ka_e
 KA_API ka_code ka_py_timing(double *samples_s, int64_t count, int64_t warmup, int synchronized,
                             ka_py_answer *answer, ka_error *error);
 
+/** For a cold batch, whose tensors may be a framework's copies of the buffers. */
+KA_API void ka_py_evict(const char *memory, int64_t bytes);
+/** As in meters.h, for this process. Taken around the calls alone, they leave out those copies. */
+KA_API void ka_py_memory_mark(int64_t *mark);
+KA_API void ka_py_memory_rise(int64_t mark, int64_t *rise_bytes);
+
 /** As in worker.h. Without `step`, it reports `failure`. */
 KA_API int ka_py_worker_begin(void);
 KA_API void ka_py_worker_serve(ka_python_step *step, const char *failure);
@@ -57,8 +63,6 @@ ka_code ka_py_request_begin(ka_py_request *request, const ka_python_host *host,
                             const ka_option_group *const *groups, char *const *words,
                             char *const *files, ka_error *error);
 void ka_py_request_end(ka_py_request *request);
-/** Completes `call`, unless it is NULL, into each failure's replay. */
-void ka_py_rewrite_replays(ka_check_result *result, const char *call);
 ka_code ka_py_settings_read(ka_settings *settings, char *const *words, ka_error *error);
 ka_code ka_py_array_view(const ka_py_array *given, ka_array *array, ka_error *error);
 /** Takes over `json` and `text`. */

@@ -55,10 +55,9 @@ ka_code ka_py_score(const char *op, const char *dtype, char *const *caught, ka_p
     ka_text_free(&listed);
 
     json_t *result = ka_json_result(missed ? "fail" : "pass");
-    json_object_update_new(result,
-                           json_pack("{s:s, s:s, s:s, s:i, s:i, s:o, s:o}", "op", control->op,
-                                     "dtype", ka_control_dtype(control), "control", control->name,
-                                     "mutants", count, "caught", count - missed, "let_through",
-                                     let_through, "rows", rows));
+    json_object_update_new(
+        result, json_pack("{s:s, s:s, s:s, s:i, s:i, s:o, s:o}", "op", control->op, "dtype",
+                          ka_control_dtype(control), "control", control->name, "mutants", count,
+                          "caught", count - missed, "let_through", let_through, "rows", rows));
     return ka_py_answer_set(answer, result, &text, error);
 }

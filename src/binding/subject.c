@@ -124,7 +124,8 @@ static void fill_absent(ka_task *task, const ka_py_array *arrays)
 {
     for (int i = 0; i < task->signature->input_count; i++) {
         double neutral = strcmp(task->signature->tensors[i].name, "weight") == 0;
-        for (int64_t j = 0; !arrays[i].dtype && j < task->tensors[i].count; j++)
+        bool absent = task->tensors[i].present && !arrays[i].dtype;
+        for (int64_t j = 0; absent && j < task->tensors[i].count; j++)
             ka_tensor_set(&task->tensors[i], j, neutral);
     }
     if (task->old_output.present)
@@ -146,7 +147,8 @@ ka_code ka_py_subject_stage(ka_py_subject *subject, ka_py_array *arrays, const d
     KA_TRY(find_case(subject, arrays, &c, error));
     for (int i = 0; i < signature->tensor_count; i++)
         c.layouts[i] = layout_like(problem, i, &arrays[i]);
-    c.inplace = problem->aliasing != KA_APART && arrays[signature->input_count].data == arrays->data;
+    c.inplace =
+        problem->aliasing != KA_APART && arrays[signature->input_count].data == arrays->data;
 
     KA_TRY(ka_task_allocate(&subject->task, error));
     fill_absent(&subject->task, arrays);

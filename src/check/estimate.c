@@ -31,7 +31,7 @@ void ka_estimate_begin(const ka_task *answer, double *const *bounds)
         memset(bounds[i], 0, (size_t)answer->tensors[i].count * sizeof(double));
 }
 
-void ka_estimate_nudge(const ka_problem *problem, ka_task *task, int round)
+ka_nudge ka_estimate_nudge(const ka_problem *problem, ka_task *task, int round)
 {
     double nudge = recipe_for(problem, task).nudge;
     ka_random random = {ka_key(~task->key, (uint64_t)round)};
@@ -48,6 +48,7 @@ void ka_estimate_nudge(const ka_problem *problem, ka_task *task, int round)
                 ka_tensor_set(input, j, before);
         }
     }
+    return (ka_nudge){nudge, ka_random_bits(&random)};
 }
 
 void ka_estimate_add(const ka_task *answer, const ka_task *nudged, double *const *bounds)

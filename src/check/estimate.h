@@ -5,10 +5,11 @@
 #define KA_CHECK_ESTIMATE_H
 
 #include "cases/problem.h"
+#include "target/kernel.h"
 
 void ka_estimate_begin(const ka_task *answer, double *const *bounds);
 /** Moves every real input a little, within its range, differently in each round. */
-void ka_estimate_nudge(const ka_problem *problem, ka_task *task, int round);
+ka_nudge ka_estimate_nudge(const ka_problem *problem, ka_task *task, int round);
 void ka_estimate_add(const ka_task *answer, const ka_task *nudged, double *const *bounds);
 /** Turns what was added into bounds, which are not finite where the reference was not. `scratch`
  * is as long as the longest output. Returns how far the outputs typically moved, as a share of

@@ -163,8 +163,10 @@ static ka_code estimate(const hearing *h)
     ka_estimate_begin(&opinion->answer, opinion->bounds);
     for (int round = 0; round < NUDGES && !h->finding->unjudged; round++) {
         KA_TRY(ka_task_copy(&opinion->nudged, &opinion->answer, h->error));
-        ka_estimate_nudge(problem, &opinion->nudged, round);
-        KA_TRY(consult(h, &opinion->nudged, KA_POISON_NAN));
+        opinion->stage.call.nudge = ka_estimate_nudge(problem, &opinion->nudged, round);
+        ka_code code = consult(h, &opinion->nudged, KA_POISON_NAN);
+        opinion->stage.call.nudge = (ka_nudge){0};
+        KA_TRY(code);
         ka_estimate_add(&opinion->answer, &opinion->nudged, opinion->bounds);
     }
     double gain =
@@ -292,8 +294,9 @@ void ka_opinion_warn(const ka_opinion *opinion, const ka_problem *problem, ka_st
         ka_strings_add(warnings,
                        "the reference gives NaN or infinity for some ordinary inputs, and those "
                        "outputs were not judged; --range narrows the inputs");
-    for (int out = signature->input_count; opinion->defined && out < signature->tensor_count;
-         out++) {
+    /* Such likeness is worth a word only if the reference is the user's own. */
+    bool own = opinion->defined && !problem->forward;
+    for (int out = signature->input_count; own && out < signature->tensor_count; out++) {
         const char *name = signature->tensors[out].name;
         if (!problem->tensors[out].present)
             continue;

@@ -14,7 +14,8 @@ json_t *ka_mutant_json(const ka_mutant *mutant, bool caught)
     return json_pack("{ss ss ss ss ss ss ss sb}", "name", mutant->name, "op",
                      ka_control_find(mutant->control)->op, "control", mutant->control, "bug",
                      mutant->summary, "origin", mutant->origin->source, "family",
-                     mutant->origin->family, "where", ka_site_names[mutant->site], "caught", caught);
+                     mutant->origin->family, "where", ka_site_names[mutant->site], "caught",
+                     caught);
 }
 
 static json_t *control_json(const ka_score_row *row)
@@ -49,15 +50,16 @@ json_t *ka_score_json(const ka_score *score)
             json_array_append_new(control_rows, control_json(row));
             continue;
         }
-        json_array_append_new(rows, with_columns(ka_mutant_json(row->mutant, ka_score_row_caught(row)), row));
+        json_array_append_new(
+            rows, with_columns(ka_mutant_json(row->mutant, ka_score_row_caught(row)), row));
         if (!*row->fired[KA_COLUMN_CONVENTIONAL])
             json_array_append_new(let_through, json_string(row->mutant->name));
     }
 
     json_t *result = ka_json_result(ka_score_passed(score) ? "pass" : "fail");
     json_object_update_new(
-        result, json_pack("{sI si si si si so so so so}", "seed", (json_int_t)score->seed, "mutants",
-                          score->mutants.all, "caught", score->caught.all, "controls",
+        result, json_pack("{sI si si si si so so so so}", "seed", (json_int_t)score->seed,
+                          "mutants", score->mutants.all, "caught", score->caught.all, "controls",
                           score->controls, "false_alarms", score->false_alarms, "scores", scores,
                           "let_through", let_through, "rows", rows, "control_rows", control_rows));
     return result;

@@ -20,11 +20,20 @@ typedef struct ka_buffer {
     int slot;
 } ka_buffer;
 
+/** Asks a reference that runs its own forward pass to disturb what that saves for the backward one,
+ * by a random share of up to `size`. A kernel rounds what it saves, and an estimated bound has to
+ * allow for that as for its inputs. */
+typedef struct ka_nudge {
+    double size;
+    uint64_t key;
+} ka_nudge;
+
 typedef struct ka_call {
     int tensor_count, input_count;
     int64_t dims[KA_MAX_DIMS];
     double attrs[KA_MAX_ATTRS];
     ka_buffer buffers[KA_MAX_BUFFERS];
+    ka_nudge nudge;
 } ka_call;
 
 typedef enum ka_ending {

@@ -34,11 +34,13 @@ typedef struct ka_python_batch {
     int64_t dims[KA_MAX_DIMS];
     double attrs[KA_MAX_ATTRS];
     int64_t shapes[KA_MAX_TENSORS][KA_MAX_AXES], strides[KA_MAX_TENSORS][KA_MAX_AXES];
-    int64_t timed, cold, whole; /**< as in ka_driver */
+    int64_t cold, whole; /**< as in ka_driver */
+    int64_t weighed;     /**< its peak of memory is wanted, even if that slows it */
+    ka_nudge nudge;
 
     /* Python sets these. */
     int64_t ending;
-    int64_t peak_bytes; /**< of a device's allocator; -1 without one */
+    int64_t peak_bytes; /**< beyond the tensors of one call; -1 if it is not known */
     char device[128];
     char message[KA_MESSAGE_SIZE];
 } ka_python_batch;

@@ -12,8 +12,25 @@ typedef struct python_kernel {
     ka_python_step *step;
     int handle;
     ka_python_batch batch;
-    int room; /* calls that the batch's places can hold */
+    int room;              /* calls that the batch's places can hold */
+    int64_t timed_batches; /* in a row, of the same work */
 } python_kernel;
+
+/* The first batch of new work may compile, and the second is still only a warm-up. */
+static void choose_weighing(python_kernel *self, const ka_driver *driver)
+{
+    ka_python_batch *batch = &self->batch;
+    bool same = driver->timed && driver->whole == batch->whole &&
+                memcmp(batch->dims, driver->calls->dims, sizeof batch->dims) == 0;
+    for (int i = 0; i < KA_MAX_ATTRS; i++)
+        same &= batch->attrs[i] == driver->calls->attrs[i];
+    if (!same || !self->timed_batches) {
+        self->timed_batches = 0;
+        batch->peak_bytes = -1;
+    }
+    self->timed_batches += driver->timed;
+    batch->weighed = self->timed_batches == 2;
+}
 
 static bool describe(python_kernel *self, const ka_driver *driver)
 {
@@ -25,11 +42,12 @@ static bool describe(python_kernel *self, const ka_driver *driver)
         if (!batch->places)
             return false;
     }
+    choose_weighing(self, driver);
     const ka_call *first = driver->calls;
     batch->count = driver->count;
-    batch->timed = driver->timed;
     batch->cold = driver->cold;
     batch->whole = driver->whole;
+    batch->nudge = first->nudge;
     memcpy(batch->dims, first->dims, sizeof batch->dims);
     memcpy(batch->attrs, first->attrs, sizeof batch->attrs);
     for (int i = 0; i < first->tensor_count; i++) {
@@ -58,7 +76,7 @@ static void report_facts(const ka_python_batch *batch, ka_facts *facts)
     ka_format(facts->device, sizeof facts->device, "%.*s", (int)sizeof batch->device - 1,
               batch->device);
     facts->knows_memory = batch->peak_bytes >= 0;
-    facts->allocated_bytes = ka_max(facts->allocated_bytes, batch->peak_bytes);
+    facts->allocated_bytes = batch->peak_bytes;
 }
 
 static ka_ending run(ka_kernel *kernel, ka_driver *driver)

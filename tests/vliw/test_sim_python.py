@@ -1,9 +1,7 @@
 """kassay.vliw."""
 
 import json
-import os
 import random
-import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -12,26 +10,15 @@ import numpy as np
 import pytest
 from kassay import KassayError, vliw
 from kassay.vliw import DebugInfo, Input, Machine, Tree, build_mem_image, do_kernel_test
-from support import ROOT, SANITIZED, run
+from support import run
 from vliw_support import EXAMPLES, SMALL, save, starter
 
-# A sanitized library loads only into a Python that started with the sanitizer's run-time library.
-NEEDS_PRELOAD = SANITIZED and "libasan" not in os.environ.get("LD_PRELOAD", "")
 PAUSE = {"flow": [("pause",)]}
-
-
-def test_these_tests_under_the_sanitizer():
-    if not NEEDS_PRELOAD:
-        pytest.skip("they run directly")
-    runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
-    env = {**os.environ, "LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0"}
-    subprocess.run([sys.executable, "-m", "pytest", "-qs", __file__], env=env, cwd=ROOT, check=True)
+pytestmark = pytest.mark.loads_library
 
 
 @pytest.fixture(autouse=True)
-def in_own_folder(request, tmp_path, monkeypatch):
-    if NEEDS_PRELOAD and request.function is not test_these_tests_under_the_sanitizer:
-        pytest.skip("run with the sanitizer preloaded instead")
+def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 

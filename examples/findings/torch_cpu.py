@@ -1,0 +1,16 @@
+"""Faults of PyTorch's CPU operators that docs/findings.md describes. Needs only torch."""
+
+import torch
+import torch.nn.functional as F
+
+row = torch.arange(18, dtype=torch.int8).reshape(18, 1).T
+one = torch.ones(1, 1, dtype=torch.int8)
+print("_int_mm, should be 0 to 17:", torch._int_mm(one, row).tolist())
+
+print("gelu, should be inf:", F.gelu(torch.full((2,), torch.inf)).tolist())
+
+query, keys = torch.full((1, 1, 1, 2), torch.nan), torch.ones(1, 1, 2, 2)
+print("attention, should be nan:", F.scaled_dot_product_attention(query, keys, keys).tolist())
+
+logits = torch.zeros(65536, dtype=torch.float16)
+print("log_softmax, should be -11.09:", logits.log_softmax(0)[0].item())
