@@ -7,7 +7,8 @@ cmake -S . -B "$build" -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DCMAKE
     -DKASSAY_TESTS=ON -DKASSAY_FUZZ=ON -DKASSAY_SANITIZE=address,undefined >/dev/null
 for source in tests/fuzz/fuzz_$only.c; do
     target=$(basename "$source" .c)
-    cmake --build "$build" -j "$(nproc)" --target "$target" >/dev/null
+    cmake --build "$build" -j "$(nproc)" --target "$target" >"$build/build.log" ||
+        { cat "$build/build.log"; exit 1; }
     corpus=$build/corpus/$target
     mkdir -p "$corpus"
     [ ! -d "tests/fuzz/seeds/${target#fuzz_}" ] || cp "tests/fuzz/seeds/${target#fuzz_}"/* "$corpus"
