@@ -103,10 +103,17 @@ static void fill_zero(const ka_span *span, double *values)
     memset(values, 0, (size_t)span->count * sizeof *values);
 }
 
+/* Zeros here and there, in whole blocks, or wherever a ReLU would leave them. */
 static void fill_sparse(const ka_span *span, double *values)
 {
-    for (int64_t j = 0; j < span->count; j++)
-        values[j] *= bits_of(values[j]) % 4 == 0;
+    int64_t style = ka_random_int(span->random, 0, 3), block = ka_random_int(span->random, 2, 6);
+    uint64_t key = (uint64_t)ka_random_int(span->random, 0, INT32_MAX);
+    for (int64_t j = 0; j < span->count; j++) {
+        bool kept = style == 0   ? values[j] > 0
+                    : style == 1 ? ka_key(key, (uint64_t)(span->first + j) >> block) % 2
+                                 : bits_of(values[j]) % 4 == 0;
+        values[j] *= kept;
+    }
 }
 
 static void fill_ascending(const ka_span *span, double *values)
@@ -267,7 +274,7 @@ const ka_pattern ka_patterns[] = {
     {"constant", "constant rows", "a spread of zero", fill_constant, 0, KA_PATTERN_DEGENERATE},
     {"zero", "zeros", "a division by zero", fill_zero, 0, KA_PATTERN_DEGENERATE},
     {"sparse", "values that are mostly zero", "a shortcut for zeros", fill_sparse, 0,
-     KA_PATTERN_DEGENERATE},
+     KA_PATTERN_DEGENERATE | KA_PATTERN_WEIGHTS},
     {"ascending", "rising values", "a missing rescale", fill_ascending, 0, KA_PATTERN_DELICATE},
     {"descending", "falling values", "a maximum taken from the last block", fill_descending, 0,
      KA_PATTERN_DELICATE},

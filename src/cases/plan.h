@@ -19,7 +19,7 @@ typedef struct ka_plan {
     ka_case *cases;
     int count;
     int first_pass; /**< how many cases the first part holds */
-    int left_out; /**< cases given up because the stated sizes make each one dear */
+    int left_out;   /**< cases given up because the stated sizes make each one dear */
     double least_cost;
 } ka_plan;
 

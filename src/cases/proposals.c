@@ -257,6 +257,25 @@ static void propose_joint(ka_planner *p)
     }
 }
 
+/* One dimension of 1, or nearly, while another is long: the paths for a vector, or for one token.
+ * The rest stay above 1, so that whatever such a path gets wrong about them shows. */
+static void propose_thin(ka_planner *p)
+{
+    for (int k = 0; p->varying_count > 1 && k < ka_min(24 * p->varying_count, 144); k++) {
+        int thin = p->varying[k % p->varying_count], other = thin;
+        for (int tries = 0; tries < 8 && (other == thin || is_small_in_practice(p, other)); tries++)
+            other = p->varying[ka_random_int(&p->random, 1, p->varying_count) - 1];
+        const ka_pattern *values = k % 5 < 2 ? probing_pattern(p) : next_pattern(p, 0);
+        bool crowded = ka_random_one_in(&p->random, 3);
+        ka_case c = crowded ? joint_case(p, 9, values) : small_case(p, 7, values);
+        c.dims[other] = size_between(p, 6, crowded ? 11 : 13);
+        c.dims[thin] = ka_random_one_in(&p->random, 4) ? ka_random_int(&p->random, 2, 4) : 1;
+        double cap = fmax(p->usual_cap / 2, 4 * p->least_cost);
+        keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.05, 0.5),
+             ka_planner_settle(p, &c, other, cap, true));
+    }
+}
+
 static ka_case balanced_case(ka_planner *p, int64_t size, const ka_pattern *values)
 {
     ka_case c = small_case(p, 3, values);
@@ -464,6 +483,7 @@ void ka_planner_propose(ka_planner *p)
                 propose_long_patterns(p, p->varying[i]);
         }
         propose_joint(p);
+        propose_thin(p);
         if (p->count - before < 500)
             propose_reruns(p);
         propose_giants(p);

@@ -212,7 +212,9 @@ static recipe recipe_for(const ka_problem *problem, ka_task *task, int index)
     bool plain_partner = pattern->traits & KA_PATTERN_FIRST_INPUT ||
                          (!(pattern->traits & KA_PATTERN_FAVOURED) && ka_mix(task->key) % 3 == 0);
     r.unscaled = pattern->traits & KA_PATTERN_EVERY_INPUT && role != KA_ROLE_OWN;
-    if (r.unscaled || (role == KA_ROLE_DATA && (index == 0 || !plain_partner)))
+    bool takes =
+        role == KA_ROLE_DATA || (role == KA_ROLE_WEIGHT && pattern->traits & KA_PATTERN_WEIGHTS);
+    if (r.unscaled || (takes && (index == 0 || !plain_partner)))
         r.fill = pattern->fill;
     else if (role == KA_ROLE_SCALE)
         r.fill = fill_scales;

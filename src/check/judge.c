@@ -16,6 +16,7 @@ typedef struct rule {
 typedef struct share {
     _Alignas(64) ka_tally tally;
     ka_miss first_excused;
+    double overshoot; /* the furthest that a wrong element is beyond its bound */
 } share;
 
 typedef struct judging {
@@ -125,9 +126,9 @@ static void measure(const stretch *s, int64_t i, const double *m, ka_miss *miss)
                   : r->g == 0          ? (error > 0 ? error / base : 0)
                                        : (error > base ? (error - base) / slack : 0);
 
-    /* A polynomial may overflow a little early; and f16 results may be flushed. */
+    /* An infinity is right if the bound reaches it; and f16 results may be flushed. */
     bool overflows = isinf(miss->got) && signbit(miss->got) == signbit(miss->expected) &&
-                     size + miss->bound > ka_dtypes[r->dtype].largest / 2;
+                     size + miss->bound > ka_dtypes[r->dtype].largest;
     if (overflows || (r->zero_for_subnormal && miss->got == 0 && size - miss->bound < 0x1p-14))
         miss->ratio = 0;
 }
@@ -135,10 +136,12 @@ static void measure(const stretch *s, int64_t i, const double *m, ka_miss *miss)
 static const char *find_excuse(const stretch *s, int64_t i, const ka_miss *miss)
 {
     const ka_expected *e = s->expected;
-    double brink = ka_dtypes[s->rule.dtype].largest / 4;
-    if (ka_dtype_is_real(s->rule.dtype) && !s->rule.exact && isfinite(miss->got) &&
-        fabs(miss->expected) > brink && fabs(miss->got) > brink && miss->got * miss->expected > 0 &&
-        fabs(miss->got) < fabs(miss->expected))
+    /* A polynomial may be clamped, or overflow, a little early. */
+    double brink = ka_dtypes[s->rule.dtype].largest / 4, size = fabs(miss->expected);
+    bool early = isinf(miss->got) ? size + miss->bound > 2 * brink
+                                  : fabs(miss->got) > brink && fabs(miss->got) < size;
+    if (ka_dtype_is_real(s->rule.dtype) && !s->rule.exact && early &&
+        miss->got * miss->expected > 0)
         return "results near or past the type's largest value";
     if (!e->excuse || s->whole->judge->problem->fixed_tolerance || s->whole->judge->exact ||
         (!isfinite(miss->got) && !e->excuses_non_finite))
@@ -190,6 +193,8 @@ static void count_miss(const stretch *s, int64_t i, const ka_miss *miss)
         tally->first = *miss;
     if (miss->ratio > tally->worst.ratio)
         tally->worst = *miss;
+    double beyond = fabs(miss->got - miss->expected) - miss->bound;
+    mine->overshoot = isnan(beyond) || s->rule.exact ? INFINITY : fmax(mine->overshoot, beyond);
     ka_capture *capture = s->whole->judge->capture;
     if (capture && capture->tensor == s->tensor)
         capture->cells[miss->index] = KA_CELL_WRONG;
@@ -343,6 +348,23 @@ static void merge(ka_tally *total, ka_miss *first_excused, const share *one)
     total->noise_count += part->noise_count;
 }
 
+static void excuse_blending(const judging *whole, int threads, ka_tally *tally)
+{
+    const ka_judge *judge = whole->judge;
+    const ka_problem *problem = judge->problem;
+    if (!problem->op->blended_gauge || problem->strict || problem->fixed_tolerance)
+        return;
+    double overshoot = 0;
+    for (int i = 0; i < threads; i++)
+        overshoot = fmax(overshoot, whole->shares[i].overshoot);
+    if (isinf(overshoot) ||
+        !(overshoot <= 4 * judge->arithmetic.u * problem->op->blended_gauge(whole->task)))
+        return;
+    tally->excused += tally->wrong;
+    tally->wrong = 0;
+    tally->excuse = "outputs whose terms are small beside those of others, as with Strassen";
+}
+
 ka_code ka_judge_task(ka_judge *judge, const ka_task *task, ka_tally *tally, ka_error *error)
 {
     int threads = ka_pool_threads(judge->evaluator.pool);
@@ -367,6 +389,8 @@ ka_code ka_judge_task(ka_judge *judge, const ka_task *task, ka_tally *tally, ka_
         merge(tally, &first_excused, &whole.shares[i]);
     if (!tally->wrong)
         tally->first = first_excused;
+    else
+        excuse_blending(&whole, threads, tally);
     return KA_OK;
 }
 

@@ -199,6 +199,34 @@ static bool sampled(const ka_task *task)
     return ka_product_sampled(&product);
 }
 
+/* The largest 2-norm along K of any row of a, or column of b. */
+static double loudest_line(const ka_tensor *operand, int64_t depth, bool along_rows)
+{
+    int64_t step = along_rows ? 1 : operand->shape[2];
+    double most = 0;
+    for (int64_t line = 0; line < operand->count / depth; line++) {
+        int64_t first = line / step * step * depth + line % step;
+        double squares = 0;
+        for (int64_t k = 0; k < depth; k++) {
+            double value = ka_tensor_get(operand, first + k * step);
+            squares += value * value;
+        }
+        most = fmax(most, squares);
+    }
+    return sqrt(most);
+}
+
+/* Strassen's algorithm adds quadrants before it multiplies them, so an output with small terms
+ * inherits the rounding of the largest. */
+static double blended_gauge(const ka_task *task)
+{
+    ka_product p = shape_of(task);
+    if (p.depth == 0 || p.rows * p.columns < 2)
+        return 0;
+    return 8 * fabs(task->attrs[ALPHA]) * loudest_line(&task->tensors[A], p.depth, !p.transpose_a) *
+           loudest_line(&task->tensors[B], p.depth, p.transpose_b);
+}
+
 const ka_op ka_op_matmul = {
     .name = "matmul",
     .summary = "alpha*a*b + beta*out; a transposed operand is stored [K,M] or [N,K]",
@@ -216,6 +244,7 @@ const ka_op ka_op_matmul = {
     .units = units,
     .reference = reference,
     .sampled = sampled,
+    .blended_gauge = blended_gauge,
     .flops = ka_product_flops,
     .laws = ka_matmul_laws,
 };

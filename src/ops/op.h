@@ -72,6 +72,7 @@ enum {
     KA_PATTERN_FIRST_INPUT = 1 << 3, /**< the other inputs get plain noise */
     KA_PATTERN_APART = 1 << 4,       /**< has cases of its own; stays out of the rotation */
     KA_PATTERN_FAVOURED = 1 << 5,    /**< comes up more often, and at every long size */
+    KA_PATTERN_WEIGHTS = 1 << 6,     /**< mostly fills the KA_ROLE_WEIGHT inputs too */
 };
 
 struct ka_pattern {
@@ -113,6 +114,9 @@ struct ka_op {
     void (*reference)(ka_eval *eval, int64_t unit);
     /** Whether the reference judges only a sample of this task's output. */
     bool (*sampled)(const ka_task *task);
+    /** For an operator with fast algorithms that blend rows: the gauge of the rounding that those
+     * bring to every output alike. Misses within it only warn, unless --strict. */
+    double (*blended_gauge)(const ka_task *task);
     /** Says more about a wrong output than its shape can, in one clause; false to say nothing. */
     bool (*explain)(const ka_task *task, char *buffer, size_t size);
 

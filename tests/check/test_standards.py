@@ -1,7 +1,8 @@
 """The flags that change what a kernel is held to, and how hard kassay looks."""
 
+import pytest
 from checking import QUICK, RELU, assert_passes, check, failure_of, write
-from support import ROOT
+from support import ROOT, SEEDS
 
 SOFTMAX = (ROOT / "examples/softmax/softmax.c", "--op", "softmax")
 RIGHT = (*SOFTMAX, "--call", "softmax(x, out, M, N)")
@@ -39,3 +40,17 @@ def test_deep_effort_reaches_offsets_past_two_to_the_31(tmp_path):
     narrow = (source, "--op", "relu", "--call", "relu(x, out, (int)N)", "--effort", "deep")
     result = assert_passes(*narrow, quietly=False)
     assert result["covered"]["large_offsets"] and "2^31" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_strassens_errors_warn_and_fail_only_when_strict(seed):
+    args = (ROOT / "tests/kernels/right/strassen.c", "--op", "matmul", "--seed", seed, *QUICK)
+    args += ("--call", "matmul_strassen(a, b, out, M, N, K, 1)", "--range", "a=-1e6:1e6")
+    assert any("Strassen" in line for line in assert_passes(*args, quietly=False)["warnings"])
+    failure_of("value", *args, "--strict")
+
+
+def test_an_exp_that_overflows_early_warns():
+    call = "for (long i = 0; i < N; i++) out[i] = x[i] > 88.38f ? INFINITY : expf(x[i])"
+    result = assert_passes("--op", "exp", "--include", "math.h", "--call", call, quietly=False)
+    assert any("largest value" in line for line in result["warnings"])

@@ -160,7 +160,9 @@ def test_a_limit_on_file_size():
 def test_a_limit_on_open_files():
     assert_passes(*RIGHT, *QUICK)
     for count in (5, 8, 12, 16):
-        result = run_json("check", *RIGHT, *QUICK, preexec_fn=limited(resource.RLIMIT_NOFILE, count))
+        result = run_json(
+            "check", *RIGHT, *QUICK, preexec_fn=limited(resource.RLIMIT_NOFILE, count)
+        )
         assert result["verdict"] == "pass" or "open files" in result["error"], count
 
 

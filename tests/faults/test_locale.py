@@ -45,5 +45,7 @@ def test_text_files(german):
 @pytest.mark.skipif(SANITIZED, reason="the library is loaded into an unsanitized Python")
 def test_a_program_that_calls_the_library(german):
     env = {**os.environ, **german, "PYTHONPATH": str(ROOT / "python")}
-    verdict, report = json.loads(subprocess.check_output([sys.executable, "-c", IN_PYTHON], env=env))
+    verdict, report = json.loads(
+        subprocess.check_output([sys.executable, "-c", IN_PYTHON], env=env)
+    )
     assert verdict == "pass" and "1.500 times" in report

@@ -195,6 +195,14 @@ static void every_element_counts(ka_lab *lab)
     }
 }
 
+/* The size of the terms that Strassen's algorithm may blend into an output from other rows. */
+static double blended_terms(const setup *s)
+{
+    const ka_tensor *tensors = s->task->tensors;
+    bool blends = ka_dtype_is_real(tensors[A].dtype) && s->p.rows * s->p.columns > 1;
+    return blends ? ka_lab_largest(&tensors[A]) * ka_lab_largest(&tensors[B]) : 0;
+}
+
 static void zero_row(ka_lab *lab)
 {
     setup s = setup_of(lab->task);
@@ -204,9 +212,10 @@ static void zero_row(ka_lab *lab)
             ka_tensor_set(&s.task->tensors[A], a_index(&s, row, k), 0);
     if (!ka_lab_run(lab, s.task))
         return;
+    double blended = blended_terms(&s);
     for (int64_t row = first; row < all_rows(&s); row += 2)
         for (int64_t column = 0; column < s.p.judged_columns; column++)
-            if (!expect_product(lab, &s, row, column, 0, 0, "with its row of a zeroed"))
+            if (!expect_product(lab, &s, row, column, 0, blended, "with its row of a zeroed"))
                 return;
 }
 
@@ -222,10 +231,11 @@ static void picks_a_row(ka_lab *lab)
         ka_tensor_set(&s.task->tensors[A], a_index(&s, row, (start + row) % s.p.depth), 1);
     if (!ka_lab_run(lab, s.task))
         return;
+    double blended = blended_terms(&s);
     for (int64_t row = 0; row < all_rows(&s); row++)
         for (int64_t column = 0; column < s.p.judged_columns; column++)
             if (!expect_product(lab, &s, row, column,
-                                b_value(&s, row, (start + row) % s.p.depth, column), 0,
+                                b_value(&s, row, (start + row) % s.p.depth, column), blended,
                                 "with a single 1 in its row of a"))
                 return;
 }
