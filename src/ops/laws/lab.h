@@ -26,7 +26,7 @@ ka_task *ka_lab_fork(ka_lab *lab);
  * format says what was measured. */
 bool ka_lab_check(ka_lab *lab, double got, double wanted, double tolerance, const char *format, ...)
     KA_PRINTF(5);
-/** The same for one element of an output; `when` may add a clause, such as "after a shift". */
+/** The same for one element of an output; `when` is a clause such as "after a shift", or "". */
 bool ka_lab_expect(ka_lab *lab, const ka_task *task, int tensor, int64_t index, double wanted,
                    double tolerance, const char *when);
 

@@ -1,0 +1,67 @@
+"""The derived gauges pass right kernels and fail near misses; excuses reach no further than stated.
+
+One quick check for each family keeps this short. make soak takes every variant in every type.
+"""
+
+import pytest
+import support
+from margins import FAMILIES
+
+SOAK = len(support.SEEDS) > 1
+EFFORT = ("--effort", "normal" if SOAK else "quick")
+RIGHT = [
+    (name, variant, dtype)
+    for turn, (name, family) in enumerate(FAMILIES.items())
+    for index, variant in enumerate(family.right)
+    for place, dtype in enumerate(family.dtypes)
+    if SOAK or (index == len(family.right) - 1 and place == turn % len(family.dtypes))
+]
+WRONG = [
+    (name, variant, "f32")
+    for name, family in FAMILIES.items()
+    for variant in (family.wrong if SOAK else family.wrong[:1])
+]
+
+
+@pytest.mark.parametrize("seed", support.SEEDS[:3])
+@pytest.mark.parametrize(("name", "variant", "dtype"), RIGHT)
+def test_right_kernels_pass(name, variant, dtype, seed):
+    result = FAMILIES[name].check(variant, dtype, "--seed", seed, *EFFORT)
+    assert result["verdict"] == "pass", result["failures"]
+
+
+@pytest.mark.parametrize(("name", "variant", "dtype"), WRONG)
+def test_near_misses_fail(name, variant, dtype):
+    result = FAMILIES[name].check(variant, dtype, "--oracle", "differential")
+    assert result["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+@pytest.mark.parametrize(("op", "other"), [("gelu", "gelu_tanh"), ("gelu_tanh", "gelu")])
+def test_a_rounded_gate_warns_but_the_other_gelu_fails(op, other, dtype):
+    rounded = FAMILIES[op].check(f"{op}_stored_gate", dtype)
+    assert rounded["verdict"] == "pass" and "rounded to 16 bits" in str(rounded["warnings"])
+    assert FAMILIES[op].check(other, dtype)["verdict"] == "fail"
+
+
+def test_a_rounded_total_warns_but_a_rounded_probability_fails():
+    family = FAMILIES["cross_entropy_backward"]
+    total = family.check("STORED_TOTAL", "bf16")
+    assert total["verdict"] == "pass" and "confident rows" in str(total["warnings"])
+    assert family.check("STORED_SHARE", "bf16")["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("oracle", ["laws", "differential"])
+@pytest.mark.parametrize(
+    ("variant", "stage"),
+    [
+        ("OVERWRITES", "the accumulator is at fault"),
+        ("ZEROES_TAIL", "the accumulator is at fault"),
+        ("DOUBLES", "the scaling after the accumulator is at fault"),
+        ("LEAKS", "the scaling after the accumulator is at fault"),
+    ],
+)
+def test_each_oracle_alone_catches_the_int8_faults(variant, stage, oracle):
+    result = FAMILIES["qmatmul"].check(variant, "f32", "--oracle", oracle)
+    assert result["verdict"] == "fail"
+    assert all(stage in failure["diagnosis"] for failure in result["failures"])
