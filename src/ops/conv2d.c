@@ -107,7 +107,7 @@ static double whole_gauge(void *context, int64_t pixel)
     eval->rows->multiply(t->terms, weights, t->terms, depth);
     double gain =
         sqrt(eval->rows->dot(weights, weights, depth)) + fabs(eval->rows->sum(weights, depth));
-    return ka_gauge_sum(eval, t->terms, depth) + 8 * gain * t->loudest;
+    return ka_gauge_sum(eval, t->terms, depth) + ka_conv_mixing(eval->task) * gain * t->loudest;
 }
 
 static ka_panel multiply(const tile *t, int64_t first_filter, int64_t filters)

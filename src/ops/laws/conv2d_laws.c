@@ -6,7 +6,7 @@ static ka_leeway leeway_for(const ka_task *task, double filter_magnitude)
 {
     double taps = (double)(task->dims[DIM_C] * task->dims[DIM_R] * task->dims[DIM_S]);
     return (ka_leeway){.sum = filter_magnitude * ka_lab_largest(&task->tensors[X]),
-                       .terms = taps + 16};
+                       .terms = taps + 2 * ka_conv_mixing(task)};
 }
 
 /* How many of the filter's rows (axis 0) or columns (1) meet the image at that output. */
