@@ -1,8 +1,10 @@
 """Right and nearly right kernels for the gauges that this project derived.
 
-Run it to print the table of docs/bounds.md: python3 tests/margins.py [SEEDS] [OPERATOR...]
+Run it to measure the margins in docs/bounds.md: python3 tests/margins.py [SEEDS] [OPERATOR...]
 """
 
+import math
+import re
 import sys
 from dataclasses import dataclass
 
@@ -121,12 +123,25 @@ FAMILIES = {
 }
 
 
-def cell(family, variant, dtype, seeds, worst):
-    """The ratio on the worst or least revealing seed; ! marks a failure, and ? a warning."""
-    results = [family.check(variant, dtype, "--seed", seed) for seed in seeds]
-    result = worst(results, key=lambda result: float(result["worst_error_ratio"]))
-    mark = "!" if result["verdict"] == "fail" else "?" if result["warnings"] else ""
-    return f"{float(result['worst_error_ratio']):.2g}{mark}"
+def overshoot(result):
+    """The reported element's error over its bound. Other elements may be worse."""
+    for failure in result["failures"]:
+        if found := re.search(r"is (\S+), but should be (\S+) \+- (\S+)", failure["message"]):
+            got, wanted, bound = map(float, found.groups())
+            return abs(got - wanted) / bound
+    return math.inf
+
+
+def cell(family, variant, dtype, seeds):
+    """A right kernel's worst ratio, or a wrong one's least overshoot; 0 if a wrong one passed."""
+    right = variant in family.right
+    oracle = ("--oracle", "all" if right else "differential")
+    results = [family.check(variant, dtype, "--seed", seed, *oracle) for seed in seeds]
+    if not right:
+        return f"{min(overshoot(r) if r['verdict'] == 'fail' else 0 for r in results):.2g}"
+    if any(result["verdict"] != "pass" for result in results):
+        return "FALSE ALARM"
+    return f"{max(result['worst_error_ratio'] for result in results):.2g}"
 
 
 def main(seeds="1", *names):
@@ -134,9 +149,8 @@ def main(seeds="1", *names):
     for name in names or FAMILIES:
         family = FAMILIES[name]
         for variant in family.right + family.wrong:
-            worst = max if variant in family.right else min
             cells = [
-                cell(family, variant, dtype, range(1, int(seeds) + 1), worst)
+                cell(family, variant, dtype, range(1, int(seeds) + 1))
                 if dtype in family.dtypes
                 else ""
                 for dtype in DTYPES

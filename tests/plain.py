@@ -57,7 +57,7 @@ KERNELS = [
         "attention", "attention(q, k, v, out, B*H, H/G, M, N, D, scale, causal, workspace)", "8*N"
     ),
     plain("rope", "rope(x, cos_table, sin_table, out, H, M, D, interleaved)"),
-    plain("fft", "dft(x, out, M, N, inverse, workspace)", "16*N"),
+    plain("fft", "dft(x, out, M, N, inverse, workspace)", "32*N"),
     norm_backward("rmsnorm_backward", "0"),
     norm_backward("layernorm_backward", "grad_bias"),
 ]

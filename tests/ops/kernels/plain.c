@@ -183,20 +183,22 @@ void rope(const element *x, const element *cosines, const element *sines, elemen
     }
 }
 
-/* The direct transform. `room` holds 2*n reals. */
+/* The direct transform. `room` holds 4*n reals. */
 void dft(const element *x, element *out, int64_t m, int64_t n, int inverse, void *room)
 {
-    real *roots = room;
+    real *roots = room, *row = roots + 2 * n;
     for (int64_t j = 0; j < n; j++) {
         double angle = (inverse ? 2 : -2) * M_PI * (double)j / (double)n;
         roots[2 * j] = (real)cos(angle);
         roots[2 * j + 1] = (real)sin(angle);
     }
     for (int64_t i = 0; i < m; i++, x += 2 * n) {
+        for (int64_t j = 0; j < 2 * n; j++)
+            row[j] = widen(x[j]);
         for (int64_t k = 0; k < n; k++) {
             real re = 0, im = 0;
             for (int64_t j = 0, turn = 0; j < n; j++, turn += turn + k < n ? k : k - n) {
-                real a = widen(x[2 * j]), b = widen(x[2 * j + 1]);
+                real a = row[2 * j], b = row[2 * j + 1];
                 re += a * roots[2 * turn] - b * roots[2 * turn + 1];
                 im += a * roots[2 * turn + 1] + b * roots[2 * turn];
             }
