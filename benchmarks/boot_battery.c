@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum { ROUNDS = 101, MOST_ELEMENTS = 512 * 512 };
 
@@ -32,23 +33,31 @@ __attribute__((noinline)) static void triple_loop(const product *p)
     }
 }
 
+/* Everything here runs on one thread, so this clock leaves out only what other programs take. */
+static double processor_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 static double kernel_s;
 
 static ka_code backend(const ka_arg *args, void *user)
 {
     (void)user;
-    double began_s = ka_now_s();
+    double began_s = processor_s();
     triple_loop(&(product){ka_arg_data(args, "a"), ka_arg_data(args, "b"), ka_arg_data(args, "out"),
                            ka_arg_int(args, "M"), ka_arg_int(args, "K"), ka_arg_int(args, "N"),
                            ka_arg_int(args, "n_valid"), ka_arg_int(args, "transpose_a"),
                            ka_arg_int(args, "transpose_b"), (float)ka_arg_real(args, "alpha")});
-    kernel_s += ka_now_s() - began_s;
+    kernel_s += processor_s() - began_s;
     return KA_OK;
 }
 
 static double boot_s(void)
 {
-    double began_s = ka_now_s();
+    double began_s = processor_s();
     ka_registry *registry = ka_registry_new();
     ka_backend plain = {sizeof plain, "matmul", "plain", backend,
                         .takes = "transpose_a transpose_b alpha n_valid"};
@@ -59,16 +68,16 @@ static double boot_s(void)
         exit(1);
     ka_report_free(report);
     ka_registry_free(registry);
-    return ka_now_s() - began_s;
+    return processor_s() - began_s;
 }
 
 static double loop_s(const float *inputs, float *out)
 {
-    double began_s = ka_now_s();
+    double began_s = processor_s();
     for (int i = 0; i < KA_COUNT(shapes); i++)
         triple_loop(&(product){inputs, inputs, out, shapes[i][0], shapes[i][1], shapes[i][2],
                                shapes[i][2], .alpha = 1});
-    return ka_now_s() - began_s;
+    return processor_s() - began_s;
 }
 
 static ka_code unless_skipped(const ka_arg *args, void *skipped)
@@ -94,12 +103,12 @@ static void print_dispatch_ns(float *inputs, float *out)
                            KA_ARG_VALUE("N", 8),
                            KA_ARG_END};
     for (int calling = 0; calling < 2; calling++) {
-        double began_s = ka_now_s();
+        double began_s = processor_s();
         for (int i = 0; i < CALLS; i++)
             if (calling ? ka_registry_call(registry, "matmul", args, NULL, NULL) != KA_OK
                         : ka_registry_find(registry, "matmul", args, NULL)->user != &skipped)
                 exit(1);
-        printf("%.0f\n", 1e9 * (ka_now_s() - began_s) / CALLS);
+        printf("%.0f\n", 1e9 * (processor_s() - began_s) / CALLS);
     }
     ka_registry_free(registry);
 }

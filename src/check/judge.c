@@ -115,8 +115,10 @@ static void measure(const stretch *s, int64_t i, const double *m, ka_miss *miss)
     }
     double base = r->floor + r->relative * size + part(r->f, e->f, i);
     double others = part(r->m, m, i) + part(r->d, e->d, i), slack = others + part(r->g, e->g, i);
-    if (e->refine && r->g != 0 &&
-        (s->whole->judge->capture || !(error - base <= ratio_limit(s) * slack))) {
+    /* A bound that will be shown is worked out in full. */
+    bool shown = s->whole->judge->capture ||
+                 (s->whole->judge->detailed && error > error_of(&s->share->tally.largest));
+    if (e->refine && r->g != 0 && (shown || !(error - base <= ratio_limit(s) * slack))) {
         double whole = e->refine(e->context, i);
         slack = others + part(r->g, &whole, 0);
     }

@@ -49,7 +49,7 @@ static int64_t blocks_in_a_head(const ka_task *task)
 static int64_t judged_blocks(const ka_task *task)
 {
     int64_t blocks = blocks_in_a_head(task);
-    double share = fmin(most_multiplications / (flops(task) / 4 + 1), 1);
+    double share = task->whole ? 1 : fmin(most_multiplications / (flops(task) / 4 + 1), 1);
     return ka_min(ka_max((int64_t)(share * (double)blocks), 3), blocks);
 }
 

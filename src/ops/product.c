@@ -14,6 +14,7 @@ ka_product ka_product_plain(const ka_task *task)
         .columns = task->dims[KA_PRODUCT_N],
         .depth = task->dims[KA_PRODUCT_K],
         .judged_columns = task->dims[KA_PRODUCT_N],
+        .whole = task->whole,
     };
 }
 
@@ -26,8 +27,8 @@ double ka_product_flops(const ka_task *task)
 bool ka_product_sampled(const ka_product *p)
 {
     double each = (double)p->rows * (double)p->judged_columns * (double)p->depth;
-    return !p->free_count && each > most_multiplications && p->rows > 4 * SAMPLED_LINES &&
-           p->judged_columns > 4 * SAMPLED_LINES;
+    return !p->whole && !p->free_count && each > most_multiplications &&
+           p->rows > 4 * SAMPLED_LINES && p->judged_columns > 4 * SAMPLED_LINES;
 }
 
 static int64_t tiles_in_a_batch(const ka_product *p)

@@ -16,6 +16,7 @@ typedef struct ka_product {
     int64_t batches, rows, columns, depth;
     int64_t judged_columns;
     bool transpose_a, transpose_b;
+    bool whole; /**< never sampled */
     /** If above 0, only these values of k contribute; all the others cancel exactly. */
     int free_count;
     int64_t free[KA_MOST_FREE_TERMS];

@@ -53,6 +53,20 @@ void ka_case_list_add(ka_case_list *list, const ka_case *c)
     list->cases[list->count++] = *c;
 }
 
+void ka_battery_add_given(ka_case_list *list, const ka_problem *problem, const ka_case *c)
+{
+    ka_case_list_add(list, c);
+    ka_case probe = *c;
+    ka_task task = {0};
+    if (!problem->op->sampled || !ka_case_shape(problem, &probe, &task) ||
+        !problem->op->sampled(&task))
+        return;
+    probe.repeats = 0;
+    probe.values = ka_pattern_find(problem, "cancelling");
+    if (probe.values && ka_case_shape(problem, &probe, &task))
+        ka_case_list_add(list, &probe);
+}
+
 static void start_planner(ka_planner *planner, const ka_problem *problem, uint64_t key)
 {
     *planner = (ka_planner){.problem = problem, .random = {key}};

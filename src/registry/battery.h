@@ -14,6 +14,9 @@ typedef struct ka_case_list {
 /** Does nothing if the list has that case, whatever its seed. */
 void ka_case_list_add(ka_case_list *list, const ka_case *c);
 
+/** Adds a caller's case; and if the reference would only sample it, an exact probe of every output
+ * where the operator has one. */
+void ka_battery_add_given(ka_case_list *list, const ka_problem *problem, const ka_case *c);
 /** Adds the usual shapes and the ragged ones, each moved to the nearest that is supported. */
 void ka_battery_add_shapes(ka_case_list *list, const ka_problem *problem, uint64_t seed);
 /** Adds cases for each attribute and layout that the kernel takes, and for telling values: at the

@@ -89,8 +89,7 @@ ka_code ka_built_in_run(const ka_arg *args, void *op)
     for (int i = 0; i < signature.tensor_count; i++)
         if (!type_suits(&signature.tensors[i], task->tensors[i].dtype))
             return KA_UNSUPPORTED;
-    if (task->op->sampled && task->op->sampled(task))
-        return KA_UNSUPPORTED;
+    task->whole = true;
 
     ka_fp_guard guard = ka_fp_enter();
     ka_code code = compute(&arguments);

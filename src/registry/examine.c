@@ -135,7 +135,7 @@ static ka_code run_given_shapes(examination *e, bool *named, ka_error *error)
         *named = true;
         c.seed = (uint32_t)ka_random_int(&random, 0, 999999);
         if (supported)
-            ka_case_list_add(&list, &c);
+            ka_battery_add_given(&list, &e->problem, &c);
         else
             ka_report_record_unjudged(e->examiner->report, wish.sizes, KA_STATUS_UNSUPPORTED,
                                       "the kernel does not claim it");

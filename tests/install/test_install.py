@@ -111,6 +111,14 @@ def test_the_example_builds_by_find_package(prefix, example):
 
 
 @plain_build
+def test_the_first_program_in_the_docs(prefix, libdir, tmp_path):
+    source = (ROOT / "docs/library.md").read_text().split("```c\n")[1].split("```")[0]
+    (tmp_path / "main.c").write_text(source)
+    tool("cc", "main.c", "-I", prefix / "include", libdir / "libkassay.a", "-lm", cwd=tmp_path)
+    assert tool(tmp_path / "a.out").endswith("1 admitted, 0 failed\nadd runs on mine\n")
+
+
+@plain_build
 def test_the_whole_static_library_links_by_pkg_config(libdir, tmp_path):
     flags = tool("pkg-config", "--static", "--libs", libdir / "pkgconfig/kassay.pc").split()
     whole = ["-Wl,--whole-archive", libdir / "libkassay.a", "-Wl,--no-whole-archive"]

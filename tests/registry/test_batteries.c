@@ -177,6 +177,25 @@ TEST(callers_give_their_own_shapes)
     ka_report_free(report);
 }
 
+static ka_code one_cell_off(const ka_arg *args, void *fallback)
+{
+    const ka_backend *kernel = fallback;
+    ka_code code = kernel->function(args, kernel->user);
+    ((float *)ka_arg_data(args, "out"))[411 * 820 + 411] += 1;
+    return code;
+}
+
+TEST(every_output_of_a_large_shape_is_judged)
+{
+    ka_registry *registry = ka_registry_new();
+    const ka_backend *fallback = ka_registry_find(registry, "matmul", NULL, NULL);
+    ka_backend backend = {sizeof backend, "matmul", "mine", one_cell_off, (void *)fallback};
+    ka_report *report = examine(backend, OPTIONS(.shapes = "matmul M=820 K=820 N=820"));
+    assert_contains(ka_report_text(report), "1 of 672400 elements wrong, first at out[411,411]");
+    ka_report_free(report);
+    ka_registry_free(registry);
+}
+
 TEST(the_full_plan_goes_further_and_diagnoses)
 {
     ka_report *report = examine_flaw(DROPS_TAIL, NULL, OPTIONS(.battery = KA_BATTERY_FULL));
@@ -321,6 +340,7 @@ int main(void)
         cmocka_unit_test(declining_is_not_wrong_but_earns_nothing),
         cmocka_unit_test(no_candidate_can_be_a_failure),
         cmocka_unit_test(callers_give_their_own_shapes),
+        cmocka_unit_test(every_output_of_a_large_shape_is_judged),
         cmocka_unit_test(the_full_plan_goes_further_and_diagnoses),
         cmocka_unit_test(a_named_backend_is_the_reference),
         cmocka_unit_test(an_operator_of_ones_own_needs_a_reference),

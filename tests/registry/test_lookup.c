@@ -132,6 +132,22 @@ TEST(a_call_passes_over_a_kernel_that_declines)
     ka_registry_free(registry);
 }
 
+TEST(the_fallback_computes_what_a_check_would_only_sample)
+{
+    enum { SIDE = 820, COUNT = SIDE * SIDE };
+    static float ones[COUNT], out[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        ones[i] = 1;
+    const ka_arg *args = ARGS(KA_ARG_TENSOR("a", ones, KA_F32), KA_ARG_TENSOR("b", ones, KA_F32),
+                              KA_ARG_TENSOR("out", out, KA_F32), KA_ARG_VALUE("M", SIDE),
+                              KA_ARG_VALUE("K", SIDE), KA_ARG_VALUE("N", SIDE));
+    ka_registry *registry = ka_registry_new();
+    assert_int_equal(ka_registry_call(registry, "matmul", args, NULL, NULL), KA_OK);
+    for (int i = 0; i < COUNT; i++)
+        assert_true(out[i] == SIDE);
+    ka_registry_free(registry);
+}
+
 /* Everything that the operator can take. */
 static void list_extras(const ka_op *op, char *takes, size_t size)
 {
@@ -242,6 +258,7 @@ int main(void)
         cmocka_unit_test(a_kernel_is_found_only_for_what_it_claims),
         cmocka_unit_test(each_type_is_judged_by_itself),
         cmocka_unit_test(a_call_passes_over_a_kernel_that_declines),
+        cmocka_unit_test(the_fallback_computes_what_a_check_would_only_sample),
         cmocka_unit_test(every_operator_has_a_battery_and_a_fallback_that_passes_it),
         cmocka_unit_test(a_bad_backend_is_refused_whole),
         cmocka_unit_test(strings_are_copied),

@@ -27,10 +27,14 @@ static void start(worker *w, void *(*body)(void *))
     pthread_attr_destroy(&attributes);
 }
 
-static void finish(worker *w)
+static void finish(worker *workers, int count)
 {
-    pthread_join(w->thread, NULL);
-    assert_int_equal(w->mistakes, 0);
+    int mistakes = 0;
+    for (int i = 0; i < count; i++) {
+        pthread_join(workers[i].thread, NULL);
+        mistakes += workers[i].mistakes;
+    }
+    assert_int_equal(mistakes, 0);
 }
 
 static void *work_alone(void *context)
@@ -64,8 +68,8 @@ TEST(registries_side_by_side_give_one_report)
         workers[i].number = i;
         start(&workers[i], work_alone);
     }
+    finish(workers, THREADS);
     for (int i = 0; i < THREADS; i++) {
-        finish(&workers[i]);
         assert_non_null(workers[i].json);
         assert_string_equal(workers[i].json, workers[0].json);
     }
@@ -118,8 +122,7 @@ TEST(one_registry_serves_calls_while_it_grows)
         workers[i] = (worker){.number = i, .registry = registry, .writers = &writers};
         start(&workers[i], i < THREADS ? add_and_validate : keep_calling);
     }
-    for (int i = 0; i < KA_COUNT(workers); i++)
-        finish(&workers[i]);
+    finish(workers, KA_COUNT(workers));
 
     int count = 0, priority = INT32_MAX;
     for (const ka_backend *at = NULL; (at = ka_registry_find(registry, "matmul", NULL, at));) {
