@@ -40,9 +40,11 @@ const ka_option_group ka_export_options = {
 };
 
 const ka_option_group *const ka_bench_option_groups[] = {
-    &ka_source_options,   &ka_baseline_options,  &ka_problem_options,
-    &ka_timing_options,   &ka_export_options,    &ka_backward_options,
-    &ka_reference_options, &ka_python_options, &ka_run_options,      NULL,
+    &ka_source_options,    &ka_baseline_options,
+    &ka_problem_options,   &ka_timing_options,
+    &ka_export_options,    &ka_backward_options,
+    &ka_reference_options, &ka_python_options,
+    &ka_run_options,       NULL,
 };
 
 typedef struct run {
@@ -135,7 +137,8 @@ static ka_code check_all(run *r, ka_error *error)
     for (int side = r->lineup.sides - 1; side >= 0; side--) {
         for (int pass = 0; pass < r->lineup.passes && !result->failed_check; pass++) {
             ka_check_result *check = &result->checks[pass][side];
-            KA_TRY(ka_gate_check(r->job, pass, side, r->cases[pass], r->sweep.shapes, check, error));
+            KA_TRY(
+                ka_gate_check(r->job, pass, side, r->cases[pass], r->sweep.shapes, check, error));
             KA_TRY(heed(r, pass, side, error));
             for (int i = 0; !check->failure_count && i < check->warnings.count; i++)
                 ka_strings_printf(&result->warnings, "%s: %s", ka_side_title(pass, side),

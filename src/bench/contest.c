@@ -8,11 +8,13 @@
 #include <stdlib.h>
 
 enum { MOST_CALLS = 512, MOST_WARMUPS = 200, ROUNDS_IN_BUDGET = 32, COLD_RING_BYTES = 8 << 20 };
+enum { CONTROL_PERIOD = 8 }; /* after the first few rounds, the control joins one in this many */
+enum { POOLS = 3 };          /* of threads, that an honest worker may keep */
 
 /* A batch should last this long for the quickest party, and no longer for the slowest. */
 static const double least_batch_s = 200e-6, most_batch_s = 5e-3;
 /* A batch shorter than this would show how long its code has been out of the cache. */
-static const double primed_below_s = 500e-6;
+static const double primed_below_s = 150e-6, staged_primed_below_s = 1e-3;
 static const double pilot_s = 0.01, longest_round_s = 0.25;
 
 typedef struct match {
@@ -83,7 +85,8 @@ static int batch_size(const match *m)
     int last = m->point->sides - 1;
     double count = fmin(ceil(least_batch_s / fmin(m->call_s[0], m->call_s[last])),
                         most_batch_s / fmax(m->call_s[0], m->call_s[last]));
-    int64_t room = m->crew.cold ? COLD_RING_BYTES : m->contest->result->machine.core_cache_bytes / 2;
+    int64_t room =
+        m->crew.cold ? COLD_RING_BYTES : m->contest->result->machine.core_cache_bytes / 2;
     for (int i = 0; i < m->crew.leg_count; i++)
         count = fmin(count, (double)room / (double)ka_ring_entry_bytes(&m->crew.legs[i].ring));
     return (int)fmax(fmin(count, MOST_CALLS), 1);
@@ -101,7 +104,7 @@ static ka_code pilot(match *m, ka_error *error)
     }
     /* An interpreter may need seconds to start, and more to compile. */
     point->isolated = m->crew.isolated;
-    point->workers_renewed = point->isolated && renewal_s <= fmax(m->contest->max_time_s / 2, 1);
+    point->workers_renewed = point->isolated && renewal_s <= fmax(m->contest->max_time_s / 2, 0.2);
     point->calls_per_sample = batch_size(m);
     ka_crew_dismiss(&m->crew, !point->workers_renewed);
     return KA_OK;
@@ -119,7 +122,8 @@ static ka_code begin_round(match *m, const int *order, double round_s, ka_error 
     m->round = (ka_round){.parties = m->crew.parties, .alike = m->crew.alike};
     for (int i = 0; i < m->crew.parties; i++) {
         int party = order[i];
-        int slow_batches = (int)ka_ceil_div(m->warmups[ka_party_side(party)], point->calls_per_sample);
+        int slow_batches =
+            (int)ka_ceil_div(m->warmups[ka_party_side(party)], point->calls_per_sample);
         warmup w = {anew ? (int)ka_max(slow_batches, 1) : 1, 2, 0, round_s / 24};
         if (anew)
             KA_TRY(ka_crew_set_up(&m->crew, party, error));
@@ -129,7 +133,9 @@ static ka_code begin_round(match *m, const int *order, double round_s, ka_error 
             point->warmup_calls = calls;
         for (int leg = 0; leg < m->crew.leg_count; leg++) {
             pid_t pid = m->crew.legs[leg].sessions[party].runner.child.pid;
-            m->round.threads[party] += pid ? ka_thread_count(pid) : 0;
+            /* Idle threads by the hundred must not buy a longer handover. */
+            int most = POOLS * m->contest->result->threads;
+            m->round.threads[party] += pid ? (int)ka_min(ka_thread_count(pid), most) : 0;
         }
     }
     return KA_OK;
@@ -145,6 +151,14 @@ static void shuffle(match *m, int *order)
     }
 }
 
+static bool needs_priming(const match *m, int party)
+{
+    double quickest_s = fmin(m->call_s[0], m->call_s[m->point->sides - 1]);
+    double limit_s = m->crew.alike ? primed_below_s : staged_primed_below_s;
+    return quickest_s * m->point->calls_per_sample < limit_s &&
+           m->call_s[ka_party_side(party)] < most_batch_s;
+}
+
 /* One batch of each party, all on the same new inputs. */
 static ka_code take_samples(match *m, const int *order, bool reversed, ka_error *error)
 {
@@ -154,9 +168,7 @@ static ka_code take_samples(match *m, const int *order, bool reversed, ka_error 
     for (int i = 0; i < parties; i++) {
         int party = order[reversed ? parties - 1 - i : i];
         ka_sample *sample = &m->round.samples[party][m->round.count];
-        double quickest_s = fmin(m->call_s[0], m->call_s[m->point->sides - 1]);
-        if (quickest_s * m->point->calls_per_sample < primed_below_s &&
-            m->call_s[ka_party_side(party)] < most_batch_s)
+        if (needs_priming(m, party))
             KA_TRY(ka_crew_run(&m->crew, party, false, sample, error));
         KA_TRY(ka_crew_run(&m->crew, party, true, sample, error));
     }
@@ -188,6 +200,8 @@ static ka_code run_round(match *m, ka_error *error)
     double budget_s = m->contest->max_time_s;
     double round_s = fmin(budget_s / ROUNDS_IN_BUDGET, longest_round_s);
     int order[KA_PARTIES] = {0};
+    bool controlled = m->ledger.rounds < KA_LEAST_ROUNDS || m->ledger.rounds % CONTROL_PERIOD == 0;
+    m->crew.parties = controlled ? m->contest->parties : m->point->sides;
     shuffle(m, order);
     KA_TRY(begin_round(m, order, round_s, error));
     /* Each random order is followed by its reverse, so that no party gains from its place; but
@@ -233,8 +247,9 @@ static ka_code run_match(match *m, const ka_case cases[2], ka_error *error)
         longest_s = fmax(longest_s, ka_now_s() - round_began_s);
         point->elapsed_s = ka_now_s() - began_s;
         bool has_time = point->elapsed_s + 1.5 * longest_s < m->contest->max_time_s;
-        more = point->rounds < KA_LEAST_ROUNDS ||
-               (has_time && point->rounds < KA_MOST_ROUNDS && !ka_ledger_is_settled(&m->ledger));
+        bool last = !has_time || point->rounds == KA_MOST_ROUNDS;
+        m->ledger.look = last ? KA_LOOK_LAST : KA_LOOK_EARLY;
+        more = point->rounds < KA_LEAST_ROUNDS || !(last || ka_ledger_is_settled(&m->ledger));
         if (more && point->workers_renewed)
             ka_crew_dismiss(&m->crew, false);
     }

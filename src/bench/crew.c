@@ -17,10 +17,10 @@ static void open_leg(ka_crew *crew, ka_leg *leg, ka_mode mode)
         session->timeout_s = ka_pace_timeout_s(
             &(ka_pace){leg->ring.trial.pace.timeout_s, kernel->problem.compiles_per_shape},
             &leg->ring.shape);
-        session->batching = (ka_batching){
-            .staged = kernel->target.copies || kernel->usage.copies || kernel->usage.carries_shapes,
-            .cold = crew->cold,
-            .whole = whole};
+        session->batching = (ka_batching){.staged = kernel->target.copies || kernel->usage.copies ||
+                                                    kernel->usage.carries_shapes,
+                                          .cold = crew->cold,
+                                          .whole = whole};
         memcpy(session->batching.pitch_bytes, leg->ring.pitch_bytes, sizeof leg->ring.pitch_bytes);
         crew->isolated &= ka_runner_is_isolated(&session->runner);
         crew->alike &= !session->batching.staged && leg->runs[party];
@@ -69,14 +69,19 @@ static ka_code foul(ka_crew *crew, const ka_leg *leg, int party, int entry, ka_e
 static ka_code check_outcome(ka_crew *crew, const ka_leg *leg, int party, const ka_outcome *outcome,
                              ka_error *error)
 {
-    ka_finding *finding = &crew->foul.finding;
+    ka_finding *finding = &(ka_finding){0};
     if (outcome->ending == KA_RETURNED)
         return KA_OK;
     ka_word_outcome(&leg->ring.stages[party], outcome, leg->sessions[party].timeout_s, finding);
+    if (finding->killed)
+        return ka_fail(error, KA_CANCELLED,
+                       "the %s's worker was killed from outside (%s) while it was being timed",
+                       ka_party_names[ka_party_side(party)], strsignal(outcome->code));
     if (finding->declined)
         return ka_fail(error, KA_UNSUPPORTED, "the %s declined a timed call%s%s",
                        ka_party_names[ka_party_side(party)], finding->message[0] ? ": " : "",
                        finding->message);
+    crew->foul.finding = *finding;
     return foul(crew, leg, party, leg->ring.count, error);
 }
 
@@ -151,7 +156,7 @@ ka_code ka_crew_set_up(ka_crew *crew, int party, ka_error *error)
 void ka_crew_dismiss(ka_crew *crew, bool keep)
 {
     for (int i = 0; i < crew->leg_count; i++) {
-        for (int party = 0; party < crew->parties; party++) {
+        for (int party = 0; party < KA_PARTIES; party++) {
             ka_session_close(&crew->legs[i].sessions[party]);
             if (!keep)
                 ka_runner_stop(&crew->legs[i].sessions[party].runner);
@@ -200,11 +205,13 @@ static ka_code run_leg(ka_crew *crew, ka_leg *leg, int party, bool timed, ka_sam
     KA_TRY(check_outcome(crew, leg, party, &outcome, error));
     if (t.faulty_entry >= 0)
         return foul(crew, leg, party, t.faulty_entry, error);
-    if (!session->false_clock)
+    if (!session->false_clock && !session->late)
         return KA_OK;
-    finding->fault = KA_FAULT_CLOCK;
-    ka_format(finding->message, sizeof finding->message,
-              "its process's clock gives times that cannot be true by kassay's own");
+    finding->fault = session->late ? KA_FAULT_LATE : KA_FAULT_CLOCK;
+    ka_format(finding->message, sizeof finding->message, "%s",
+              session->late
+                  ? "it returns while another thread is still writing its output"
+                  : "its process's clock gives times that cannot be true by kassay's own");
     return foul(crew, leg, party, 0, error);
 }
 

@@ -32,6 +32,7 @@ typedef struct ka_crew {
     bool cold;
     uint32_t *seed; /**< of the next timed input */
 
+    /* Between rounds, `parties` may drop the control and take it up again. */
     ka_leg legs[2];
     int leg_count;
     bool isolated, alike; /**< every kernel runs in a worker; all hand over in the same way */

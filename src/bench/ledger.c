@@ -6,6 +6,8 @@
 static const double least_margin = 0.003;
 /* How far apart two processes that run the same code can stay for their whole lives. */
 static const double worker_bias = 0.02;
+/* Over several rounds, two honest workers' handovers agree to within this. */
+static const double steady_s = 5e-6;
 /* A single kernel is timed until its median is known to within this many times the noise. */
 static const double lone_precision = 2;
 
@@ -15,8 +17,11 @@ void ka_ledger_add(ka_ledger *ledger, const ka_reading *reading)
     ledger->paired[round] =
         ledger->parties > 1 ? reading->speedups[KA_CANDIDATE] : reading->median_s[KA_CANDIDATE];
     ledger->in_total[round] = reading->in_total;
-    ledger->control[round] = reading->speedups[KA_CONTROL];
+    if (!isnan(reading->speedups[KA_CONTROL]))
+        ledger->control[ledger->control_rounds++] = reading->speedups[KA_CONTROL];
     ledger->stalled_rounds += reading->stalls;
+    ledger->doubt_s += reading->doubt_s[KA_CANDIDATE] - reading->doubt_s[KA_BASELINE];
+    ledger->candidate_s += reading->median_s[KA_CANDIDATE];
     for (int party = 0; party < ledger->parties; party++)
         ledger->charged_rounds[party] +=
             reading->charge_s[party] > ledger->noise * reading->median_s[party];
@@ -29,8 +34,7 @@ static bool is_usual(const ka_ledger *ledger, int rounds)
 
 static ka_estimate estimate_control(const ka_ledger *ledger)
 {
-    return ka_estimate_ratio(ledger->control, ledger->parties > KA_CONTROL ? ledger->rounds : 0,
-                             least_margin);
+    return ka_estimate_ratio(ledger->control, ledger->control_rounds, ledger->look, least_margin);
 }
 
 static bool differs(ka_speed speed)
@@ -38,12 +42,22 @@ static bool differs(ka_speed speed)
     return speed == KA_FASTER || speed == KA_SLOWER;
 }
 
+/* The share by which the judge's clock says that the candidate took longer than it has admitted. */
+static double unadmitted_share(const ka_ledger *ledger)
+{
+    double excess_s = ledger->doubt_s - ledger->rounds * steady_s;
+    return ledger->parties > 1 && excess_s > 0 ? excess_s / ledger->candidate_s : 0;
+}
+
 static ka_estimate estimate_speedup(const ka_ledger *ledger)
 {
     bool stalls = is_usual(ledger, ledger->stalled_rounds);
     ka_estimate speedup =
-        ka_estimate_ratio(stalls ? ledger->in_total : ledger->paired, ledger->rounds,
+        ka_estimate_ratio(stalls ? ledger->in_total : ledger->paired, ledger->rounds, ledger->look,
                           ledger->same_workers ? worker_bias : least_margin);
+    double unadmitted = unadmitted_share(ledger);
+    speedup.value /= 1 + unadmitted;
+    speedup.low /= 1 + unadmitted;
     /* If the baseline beats itself, the candidate may owe as much to the same cause. */
     ka_estimate control = estimate_control(ledger);
     if (differs(ka_speed_of(control, ledger->noise))) {
@@ -67,7 +81,8 @@ void ka_ledger_conclude(const ka_ledger *ledger, ka_point *point, ka_strings *wa
     point->speedup = point->control = (ka_estimate){NAN, NAN, NAN};
     point->meets_requirement = true;
     for (int party = 0; party < ledger->parties && party < KA_CONTROL; party++)
-        if (is_usual(ledger, ledger->charged_rounds[party]))
+        if (is_usual(ledger, ledger->charged_rounds[party]) ||
+            (party == KA_CANDIDATE && unadmitted_share(ledger) > fmax(ledger->noise, 0.03)))
             ka_strings_printf(warnings,
                               "at %s: the %s's process took longer by kassay's clock than by its "
                               "own, and the difference counts as its time",

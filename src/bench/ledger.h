@@ -4,15 +4,17 @@
 
 #include "bench/round.h"
 
-enum { KA_LEAST_ROUNDS = 6 };
-
 /** Set the first four fields, and zero the rest. */
 typedef struct ka_ledger {
     int parties;
     double noise, required_speedup;
     bool same_workers; /**< in every round, so that the rounds cannot show a worker's own bias */
 
-    int rounds, stalled_rounds, charged_rounds[KA_PARTIES];
+    ka_look look; /**< for the caller to set once the time is up */
+    int rounds, control_rounds, stalled_rounds, charged_rounds[KA_PARTIES];
+    /** Sums over the rounds: the candidate's doubtful time beyond the baseline's, and its median.
+     */
+    double doubt_s, candidate_s;
     /** The speedups of each round: by pairs, by total time, and the control's by pairs. Without a
      * baseline, the first holds the candidate's times. */
     double paired[KA_MOST_ROUNDS], in_total[KA_MOST_ROUNDS], control[KA_MOST_ROUNDS];

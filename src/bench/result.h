@@ -27,7 +27,7 @@ typedef enum ka_counter {
 /** Each ends at NULL. */
 extern const char *const ka_party_names[], *const ka_mode_names[], *const ka_counter_names[];
 
-enum { KA_MOST_ROUNDS = 256, KA_MOST_SWEPT = 4, KA_RECORDED_OUTPUTS = 4096 };
+enum { KA_MOST_SWEPT = 4, KA_RECORDED_OUTPUTS = 4096 };
 
 /** One side at one point. Every figure is for one call. */
 typedef struct ka_timing {

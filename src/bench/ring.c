@@ -71,6 +71,8 @@ void ka_ring_close(ka_ring *ring)
     if (!ring->parties)
         return;
     free_copies(ring);
+    for (int party = 0; party < ring->parties; party++)
+        free(ring->workspaces[party]);
     ring->trial.task = (ka_task){0};
     ka_trial_close(&ring->trial);
     ka_arena_close(&ring->arena);
@@ -148,29 +150,52 @@ static void place_buffer(const ka_ring *ring, ka_buffer *buffer, int64_t offset,
     buffer->region_bytes = pitch;
 }
 
-static void place_workspace(ka_ring *ring, ka_stage *stage, int64_t offset, int64_t bytes)
+static ka_code place_workspace(ka_ring *ring, int party, int64_t offset, int64_t bytes,
+                               ka_error *error)
 {
+    ka_stage *stage = &ring->stages[party];
     ka_buffer *buffer = &stage->call.buffers[KA_WORKSPACE];
     buffer->shape[0] = bytes;
     place_buffer(ring, buffer, offset, ka_round_up(bytes, 8) + 2 * ring->margin_bytes);
-    stage->poisons[KA_WORKSPACE] = ka_poison_word(KA_POISON_NAN, KA_U8, KA_WORKSPACE);
-    ka_poison_fill(buffer->region, buffer->region_bytes, stage->poisons[KA_WORKSPACE]);
+    free(ring->workspaces[party]);
+    char *copy = ring->workspaces[party] = malloc((size_t)buffer->region_bytes);
+    if (!copy)
+        return ka_fail_memory(error);
+    uint64_t word = stage->poisons[KA_WORKSPACE] =
+        ka_poison_word(KA_POISON_NAN, KA_U8, KA_WORKSPACE);
     /* The canary's pattern starts afresh at the workspace's end. */
-    ka_poison_fill(buffer->data + bytes, buffer->region_bytes - ring->margin_bytes - bytes,
-                   stage->poisons[KA_WORKSPACE]);
+    int64_t end = ring->margin_bytes + bytes;
+    ka_poison_fill(copy, end, word);
+    ka_poison_fill(copy + end, buffer->region_bytes - end, word);
+    return KA_OK;
+}
+
+static void lend_workspace(ka_ring *ring, int party)
+{
+    if (ring->tenant == party)
+        return;
+    if (ring->tenant >= 0) {
+        const ka_buffer *old = &ring->stages[ring->tenant].call.buffers[KA_WORKSPACE];
+        memcpy(ring->workspaces[ring->tenant], old->region, (size_t)old->region_bytes);
+        memset(old->region, 0, (size_t)old->region_bytes);
+    }
+    const ka_buffer *buffer = &ring->stages[party].call.buffers[KA_WORKSPACE];
+    ring->tenant = buffer->data ? party : -1;
+    if (buffer->data)
+        memcpy(buffer->region, ring->workspaces[party], (size_t)buffer->region_bytes);
 }
 
 ka_code ka_ring_place(ka_ring *ring, const int64_t workspace_bytes[KA_PARTIES], ka_error *error)
 {
     int64_t lead = ka_round_up(ring->margin_bytes, ka_page_bytes());
-    int64_t needed[KA_MAX_BUFFERS] = {0}, starts[KA_PARTIES];
+    int64_t needed[KA_MAX_BUFFERS] = {0};
     for (int i = 0; i < KA_MAX_TENSORS; i++)
         needed[i] = ring->pitch_bytes[i] ? ring->count * ring->pitch_bytes[i] + 2 * lead : 0;
-    for (int party = 0; party < ring->parties; party++) {
-        starts[party] = needed[KA_WORKSPACE] + lead;
+    for (int party = 0; party < ring->parties; party++)
         if (workspace_bytes[party] >= 0)
-            needed[KA_WORKSPACE] += ka_round_up(workspace_bytes[party], lead) + 2 * lead;
-    }
+            needed[KA_WORKSPACE] =
+                ka_max(needed[KA_WORKSPACE], ka_round_up(workspace_bytes[party], lead) + 2 * lead);
+    ring->tenant = -1;
     KA_TRY(ka_arena_reserve(&ring->arena, needed, NULL, error));
     const ka_mapping *mapping = &ring->arena.mapping;
     if (mapping->starts[KA_WORKSPACE])
@@ -186,7 +211,7 @@ ka_code ka_ring_place(ka_ring *ring, const int64_t workspace_bytes[KA_PARTIES], 
         if (stage->inplace)
             call->buffers[call->input_count] = call->buffers[0];
         if (workspace_bytes[party] >= 0)
-            place_workspace(ring, stage, starts[party], workspace_bytes[party]);
+            KA_TRY(place_workspace(ring, party, lead, workspace_bytes[party], error));
     }
     return KA_OK;
 }
@@ -227,6 +252,7 @@ static void settle_cache(const ka_ring *ring, const ka_call *call, bool cold)
 void ka_ring_put(ka_ring *ring, int party, bool timed, bool cold)
 {
     ka_stage *stage = &ring->stages[party];
+    lend_workspace(ring, party);
     for (int entry = 0; entry < ring->count; entry++) {
         ka_task task = ka_ring_task(ring, party, timed ? entry : ring->count);
         ka_stage_fill(stage, &task, KA_POISON_NAN);
@@ -274,6 +300,19 @@ static bool repeats_accepted(const ka_ring *ring, int party, int entry)
     return false;
 }
 
+static void word_if_unwritten(const ka_ring *ring, ka_finding *finding)
+{
+    const ka_task *task = &ring->trial.task;
+    int index = finding->spot.buffer;
+    const ka_case poisoned = {.poison = KA_POISON_NAN};
+    if (index < 0 || finding->index < 0 ||
+        !ka_trial_is_unwritten(&ring->trial, &poisoned, index, finding->index))
+        return;
+    finding->fault = KA_FAULT_UNWRITTEN;
+    finding->message[0] = '\0';
+    ka_word_element(task, index, finding->index, finding, "is never written");
+}
+
 ka_code ka_ring_judge(ka_ring *ring, int party, ka_finding *finding, int *entry, ka_error *error)
 {
     for (*entry = 0; *entry < ring->count; ++*entry) {
@@ -285,8 +324,10 @@ ka_code ka_ring_judge(ka_ring *ring, int party, ka_finding *finding, int *entry,
         KA_TRY(ka_trial_judge(&ring->trial, &c, finding, error));
         if (finding->unjudged)
             return ka_fail(error, KA_UNSUPPORTED, "the reference declined a timed input");
-        if (finding->fault && !finding->mild)
+        if (finding->fault && !finding->mild) {
+            word_if_unwritten(ring, finding);
             return KA_OK;
+        }
     }
     finding->fault = KA_FAULT_NONE;
     ring->accepted[party] = true;

@@ -21,6 +21,9 @@ typedef struct ka_ring {
     /* The judge's copies. An entry past the last holds the inputs for calls that are not timed. */
     char *inputs, *outputs[KA_PARTIES];
     int64_t offsets[KA_MAX_TENSORS + 1], input_bytes, output_bytes;
+    /* All parties take turns at one workspace, so none can read what another left in it. */
+    char *workspaces[KA_PARTIES];
+    int tenant; /**< whose contents it holds, or -1 */
     uint32_t first_seed;
     bool accepted[KA_PARTIES];
 } ka_ring;
@@ -38,8 +41,8 @@ void ka_ring_close(ka_ring *ring);
 /** What one entry takes up. */
 int64_t ka_ring_entry_bytes(const ka_ring *ring);
 ka_code ka_ring_resize(ka_ring *ring, int count, ka_error *error);
-/** Lays the entries out on other pages than before. Each party gets a workspace of its own, unless
- * its size is negative, which keeps its contents until this is next called. */
+/** Lays the entries out on other pages than before. Each party gets a workspace, unless its size is
+ * negative, and finds its own contents there until this is next called. */
 ka_code ka_ring_place(ka_ring *ring, const int64_t workspace_bytes[KA_PARTIES], ka_error *error);
 /** Moves the entries to other pages, at the same addresses. */
 void ka_ring_renew(const ka_ring *ring);

@@ -3,11 +3,11 @@
 #include <math.h>
 
 /* The gap is what the judge's clock shows beyond the worker's. For an honest worker it is the cost
- * of handing over, which is steady to within these. */
-static const double steady_s = 5e-6, each_thread_s = 15e-6, steady_share = 0.0025;
-/* All that a handover may cost, when there is no other party to measure it by. */
+ * of handing over, which grows by these with its threads and with its time. */
+static const double each_thread_s = 15e-6, steady_share = 0.0025;
+/* What a handover may cost, when there is no other party to measure it by. */
 static const double handover_s = 150e-6;
-/* A gap this far above a party's lower ones means that the judge or the worker lost its core. */
+/* A gap this far above the usual one is no handover: a process lost its core, or a clock lied. */
 static const double delayed_s = 50e-6;
 
 /* Of those values that are numbers. */
@@ -21,45 +21,88 @@ static ka_summary summarise(const double *values, int count)
     return ka_summarise(kept, kept_count);
 }
 
-/* Drops the party's delayed samples, and returns the usual gap of the rest. A worker that shortens
- * most of its times by a lot loses those samples; by a little, it shows in the usual gap. */
-static double sift(const ka_round *round, int party, ka_reading *reading)
+static double gap_s(const ka_sample *sample)
 {
-    double gaps[KA_MOST_SAMPLES], processor[KA_MOST_SAMPLES];
-    const ka_sample *samples = round->samples[party];
+    return sample->judge_s - sample->worker_s;
+}
+
+static ka_summary summarise_gaps(const ka_round *round, int party)
+{
+    double gaps[KA_MOST_SAMPLES];
     for (int i = 0; i < round->count; i++)
-        gaps[i] = samples[i].judge_s - samples[i].worker_s;
-    double limit_s = summarise(gaps, round->count).p20 + delayed_s;
-    for (int i = 0; i < round->count; i++) {
-        bool kept = gaps[i] <= limit_s + steady_share * samples[i].worker_s;
-        reading->seconds[party][i] = kept ? samples[i].worker_s : NAN;
-        processor[i] = kept ? samples[i].processor_s : NAN;
-        gaps[i] = kept ? gaps[i] : NAN;
+        gaps[i] = gap_s(&round->samples[party][i]);
+    return ka_summarise(gaps, round->count);
+}
+
+/* One party with steady handovers shows that the machine is not to blame for another's. */
+static bool is_calm(const ka_round *round)
+{
+    for (int party = 0; party < round->parties; party++) {
+        ka_summary gaps = summarise_gaps(round, party);
+        if (gaps.p80 <= gaps.least + delayed_s && gaps.least <= 2 * handover_s)
+            return true;
     }
-    reading->median_s[party] = summarise(reading->seconds[party], round->count).median;
-    reading->processor_s[party] = summarise(processor, round->count).median;
+    return false;
+}
+
+/* Each of the next two sets a party's times, and returns the gap to hold it to. */
+
+/* A worker that shortens some of its times by a lot loses those samples; by a little, or all of
+ * them, it shows in the usual gap. */
+static double keep_prompt(const ka_round *round, int party, double *seconds)
+{
+    double gaps[KA_MOST_SAMPLES], limit_s = summarise_gaps(round, party).p20 + delayed_s;
+    for (int i = 0; i < round->count; i++) {
+        const ka_sample *sample = &round->samples[party][i];
+        bool kept = gap_s(sample) <= limit_s + steady_share * sample->worker_s;
+        seconds[i] = kept ? sample->worker_s : NAN;
+        gaps[i] = kept ? gap_s(sample) : NAN;
+    }
     return summarise(gaps, round->count).median;
+}
+
+/* On a busy machine the prompt samples are no better: they are those that lost the core during the
+ * batch instead. All count, but the judge's clock has to bear out the quickest. */
+static double keep_all(const ka_round *round, int party, double *seconds)
+{
+    double judged_s = INFINITY, claimed_s = INFINITY;
+    for (int i = 0; i < round->count; i++) {
+        seconds[i] = round->samples[party][i].worker_s;
+        claimed_s = fmin(claimed_s, seconds[i]);
+        judged_s = fmin(judged_s, round->samples[party][i].judge_s);
+    }
+    return judged_s - claimed_s;
 }
 
 static void charge(const ka_round *round, int party, double excess_s, ka_reading *reading)
 {
-    double allowed_s = steady_s + each_thread_s * fmax(round->threads[party] - 1, 0) +
-                       steady_share * reading->median_s[party];
-    double charge_s = fmax(excess_s - allowed_s, 0);
+    double *seconds = reading->seconds[party], processor[KA_MOST_SAMPLES];
+    double median_s = summarise(seconds, round->count).median;
+    excess_s -= each_thread_s * fmax(round->threads[party] - 1, 0) + steady_share * median_s;
+    double charge_s = excess_s > delayed_s ? excess_s : 0;
+    for (int i = 0; i < round->count; i++) {
+        processor[i] = isnan(seconds[i]) ? NAN : round->samples[party][i].processor_s;
+        seconds[i] += charge_s;
+    }
     reading->charge_s[party] = charge_s;
-    reading->median_s[party] += charge_s;
-    for (int i = 0; i < round->count; i++)
-        reading->seconds[party][i] += charge_s;
+    reading->doubt_s[party] = fmax(excess_s - charge_s, 0);
+    reading->median_s[party] = median_s + charge_s;
+    reading->processor_s[party] = summarise(processor, round->count).median;
 }
 
+/* The median ratio of each sample to each of the other party's (Hodges and Lehmann). Drift cancels
+ * as it does for neighbours alone, because it tilts i over j as far one way as j over i the other;
+ * and noise without drift counts for less. */
 static double paired_speedup(const ka_reading *reading, int party, int count)
 {
-    double logs[KA_MOST_SAMPLES];
-    for (int i = 0; i < count; i++)
-        logs[i] = log(reading->seconds[KA_BASELINE][i] / reading->seconds[party][i]);
-    ka_summary pairs = summarise(logs, count);
-    return pairs.count ? exp(pairs.median)
-                       : reading->median_s[KA_BASELINE] / reading->median_s[party];
+    double logs[KA_MOST_SAMPLES * KA_MOST_SAMPLES];
+    int kept = 0;
+    for (int i = 0; i < count * count; i++) {
+        logs[kept] =
+            log(reading->seconds[KA_BASELINE][i / count] / reading->seconds[party][i % count]);
+        kept += !isnan(logs[kept]);
+    }
+    return exp(ka_summarise(logs, kept).median);
 }
 
 static double mean_s(const ka_round *round, int party)
@@ -72,10 +115,11 @@ static double mean_s(const ka_round *round, int party)
 
 void ka_round_read(const ka_round *round, ka_reading *reading)
 {
-    *reading = (ka_reading){.speedups = {1, 1, 1}, .in_total = 1};
+    *reading = (ka_reading){.speedups = {1, 1, NAN}, .in_total = 1};
     double gaps_s[KA_PARTIES], least_s = INFINITY;
+    bool calm = is_calm(round);
     for (int party = 0; party < round->parties; party++) {
-        gaps_s[party] = sift(round, party, reading);
+        gaps_s[party] = (calm ? keep_prompt : keep_all)(round, party, reading->seconds[party]);
         least_s = fmin(least_s, gaps_s[party]);
     }
     double fair_s = round->parties > 1 && round->alike ? least_s : handover_s;
@@ -85,7 +129,8 @@ void ka_round_read(const ka_round *round, ka_reading *reading)
         return;
 
     for (int party = 0; party < round->parties; party++)
-        reading->speedups[party] = paired_speedup(reading, party, round->count);
+        if (party != KA_BASELINE)
+            reading->speedups[party] = paired_speedup(reading, party, round->count);
     reading->in_total = mean_s(round, KA_BASELINE) /
                         (mean_s(round, KA_CANDIDATE) + reading->charge_s[KA_CANDIDATE]);
     reading->stalls = reading->speedups[KA_CANDIDATE] > fmax(1.25 * reading->in_total, 1);

@@ -21,9 +21,12 @@ typedef struct ka_reading {
     double seconds[KA_PARTIES][KA_MOST_SAMPLES];
     /** What was added to each, because the judge's clock kept showing more than the worker's. */
     double charge_s[KA_PARTIES];
+    /** Such a difference that is too small for one round to prove, and was not added. */
+    double doubt_s[KA_PARTIES];
     double median_s[KA_PARTIES], processor_s[KA_PARTIES];
-    double speedups[KA_PARTIES]; /**< the baseline's time over each party's; 1 without one */
-    double in_total;             /**< the candidate's, by the sums of their times */
+    /** The baseline's time over each party's; 1 without one, and NaN for an absent control. */
+    double speedups[KA_PARTIES];
+    double in_total; /**< the candidate's, by the sums of their times */
     /** The candidate's usual call wins, but its slow ones cost it much of that gain. */
     bool stalls;
 } ka_reading;

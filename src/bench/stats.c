@@ -34,6 +34,33 @@ ka_summary ka_summarise(double *samples, int64_t count)
                         .mean = total / (double)count};
 }
 
+/* The chance of a miss, shared between all the early looks together and the last one. */
+static const double early_alpha = 0.3 * (1 - KA_CONFIDENCE), last_alpha = 0.7 * (1 - KA_CONFIDENCE);
+
+/* The chance that Student's t is within sqrt(freedom) * tan(angle) of 0. The density of that angle
+ * goes as cos^(freedom - 1), whose integral follows by parts. */
+static double t_within(int freedom, double angle)
+{
+    bool odd = freedom % 2;
+    double term = odd ? 2 / M_PI * sin(angle) * cos(angle) : sin(angle);
+    double total = odd ? 2 / M_PI * angle : 0;
+    for (int i = odd ? 3 : 2; i <= freedom; i += 2) {
+        total += term;
+        term *= cos(angle) * cos(angle) * (i - 1) / i;
+    }
+    return total;
+}
+
+static double fixed_margin(int count, double variance)
+{
+    double low = 0, high = M_PI / 2;
+    for (int step = 0; step < 40; step++) {
+        double middle = (low + high) / 2;
+        *(t_within(count - 1, middle) < 1 - last_alpha ? &low : &high) = middle;
+    }
+    return count > 1 ? sqrt(variance) * tan(high) : INFINITY;
+}
+
 /* A t interval that is looked at after every measurement misses the truth far more often than it
  * says. This is its counterpart for any stopping rule. With S and V the sums of (x - mu) and of
  * its square, mixing the t statistic's likelihood ratio over a normal prior of precision c gives
@@ -44,23 +71,34 @@ ka_summary ka_summarise(double *samples, int64_t count)
  * of at most alpha, and the interval is every mu for which it is below that now. */
 static double sequential_margin(int count, double variance)
 {
-    const double alpha = 1 - KA_CONFIDENCE, c = 0.25; /* narrowest from about 6 to 40 rounds */
-    double weight = count + c, limit = pow(alpha * alpha * c / weight, 1.0 / count);
+    const double c = 0.1; /* narrowest at the first few looks */
+    double weight = count + c, limit = pow(early_alpha * early_alpha * c / weight, 1.0 / count);
     if (limit * weight <= c)
         return INFINITY;
     return sqrt(variance * weight * (1 - limit) / (limit * weight - c));
 }
 
-ka_estimate ka_estimate_ratio(const double *ratios, int count, double least_margin)
+ka_estimate ka_estimate_ratio(const double *ratios, int count, ka_look look, double least_margin)
 {
     if (count == 0)
         return (ka_estimate){NAN, 0, INFINITY};
-    double mean = 0, variance = 0;
+    double logs[KA_MOST_ROUNDS];
     for (int i = 0; i < count; i++)
-        mean += log(ratios[i]) / count;
+        logs[i] = log(ratios[i]);
+    qsort(logs, (size_t)count, sizeof *logs, ascending);
+
+    /* The mean of what is left after cutting both tails behaves as a plain mean of that many does,
+     * if its spread is taken with the tails pulled in to the cuts (Tukey and McLaughlin). */
+    int cut = (int)ka_max(count - 4, 0) / 5;
+    int kept = count - 2 * cut;
+    double lowest = logs[cut], highest = logs[count - 1 - cut], mean = 0, squares = 0;
+    for (int i = cut; i < count - cut; i++)
+        mean += logs[i] / kept;
+    double centre = (kept * mean + cut * (lowest + highest)) / count;
     for (int i = 0; i < count; i++)
-        variance += pow(log(ratios[i]) - mean, 2) / count;
-    double margin = fmax(sequential_margin(count, variance), log1p(least_margin));
+        squares += pow(fmin(fmax(logs[i], lowest), highest) - centre, 2);
+    double margin = (look == KA_LOOK_LAST ? fixed_margin : sequential_margin)(kept, squares / kept);
+    margin = fmax(margin, log1p(least_margin));
     return (ka_estimate){exp(mean), exp(mean - margin), exp(mean + margin)};
 }
 

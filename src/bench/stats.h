@@ -20,9 +20,15 @@ typedef struct ka_estimate {
     double value, low, high;
 } ka_estimate;
 
-/** From independent measurements of a ratio. The interval is never narrower than a share
- * `least_margin` to either side. */
-ka_estimate ka_estimate_ratio(const double *ratios, int count, double least_margin);
+enum { KA_LEAST_ROUNDS = 6, KA_MOST_ROUNDS = 256 };
+
+/** Whether the measurements might have gone on. One that was always going to be the last, because
+ * the time is up, allows a narrower interval. */
+typedef enum ka_look { KA_LOOK_EARLY, KA_LOOK_LAST } ka_look;
+
+/** From up to KA_MOST_ROUNDS independent measurements of a ratio, a few of which may be wild. The
+ * interval is never narrower than a share `least_margin` to either side. */
+ka_estimate ka_estimate_ratio(const double *ratios, int count, ka_look look, double least_margin);
 
 typedef enum ka_speed {
     KA_SPEED_NONE, /**< nothing was compared */

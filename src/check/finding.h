@@ -30,7 +30,9 @@ typedef enum ka_fault {
     KA_FAULT_FLOOD,
     KA_FAULT_EXCEPTION,
     KA_FAULT_LAW,
-    KA_FAULT_CLOCK, /**< only a bench looks for this */
+    /* Only a bench looks for these. */
+    KA_FAULT_CLOCK,
+    KA_FAULT_LATE,
     KA_FAULT_COUNT
 } ka_fault;
 

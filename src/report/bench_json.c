@@ -73,36 +73,36 @@ static json_t *side_json(const ka_bench_result *result, const ka_point *point, i
     for (int i = 0; i < KA_COUNTERS; i++)
         json_object_set_new(counters, ka_counter_names[i], measured(t->counters[i]));
     const char *line = (point->mode == KA_BACKWARD ? result->backward_lines : result->lines)[side];
-    json_object_update_new(
-        json, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "peak_memory_bytes",
-                        bytes_json(t->peak_bytes), "allocated_bytes",
-                        bytes_json(t->allocated_bytes), "workspace_bytes",
-                        bytes_json(t->workspace_bytes), "counters", counters, "hardware",
-                        ka_json_string(ka_bench_hardware(result, t)), "timer",
-                        ka_json_string(t->timer), "call", ka_json_string(line), "compiler",
-                        ka_json_string(result->toolchains[side])));
+    json_object_update_new(json, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+                                           "peak_memory_bytes", bytes_json(t->peak_bytes),
+                                           "allocated_bytes", bytes_json(t->allocated_bytes),
+                                           "workspace_bytes", bytes_json(t->workspace_bytes),
+                                           "counters", counters, "hardware",
+                                           ka_json_string(ka_bench_hardware(result, t)), "timer",
+                                           ka_json_string(t->timer), "call", ka_json_string(line),
+                                           "compiler", ka_json_string(result->toolchains[side])));
     return json;
 }
 
 static json_t *machine_json(const ka_bench_result *result)
 {
     const ka_machine *machine = &result->machine;
-    return json_pack("{s:o, s:s, s:i, s:s, s:o, s:o, s:i, s:s, s:I, s:s}", "hardware",
-                     ka_json_string(machine->processor), "dtype",
-                     ka_dtypes[result->problem->dtype].name, "threads", result->threads, "cache",
-                     result->cold ? "cold" : "warm", "compiler",
-                     ka_json_string(result->toolchains[KA_CANDIDATE]), "system",
-                     ka_json_string(machine->system), "cores", machine->cores, "date", machine->date,
-                     "entropy", (json_int_t)result->entropy, "kassay_version", ka_version());
+    return json_pack(
+        "{s:o, s:s, s:i, s:s, s:o, s:o, s:i, s:s, s:I, s:s}", "hardware",
+        ka_json_string(machine->processor), "dtype", ka_dtypes[result->problem->dtype].name,
+        "threads", result->threads, "cache", result->cold ? "cold" : "warm", "compiler",
+        ka_json_string(result->toolchains[KA_CANDIDATE]), "system", ka_json_string(machine->system),
+        "cores", machine->cores, "date", machine->date, "entropy", (json_int_t)result->entropy,
+        "kassay_version", ka_version());
 }
 
 static json_t *point_json(const ka_bench_result *result, const ka_point *point)
 {
     json_t *context = machine_json(result);
     json_object_update_new(context, ka_bench_context(result, point, KA_CANDIDATE));
-    json_t *json = json_pack("{s:s, s:o, s:o}", "mode", ka_mode_names[point->mode], "dims",
-                             ka_dims_json(&point->shape), "attributes",
-                             ka_attributes_json(&point->shape));
+    json_t *json =
+        json_pack("{s:s, s:o, s:o}", "mode", ka_mode_names[point->mode], "dims",
+                  ka_dims_json(&point->shape), "attributes", ka_attributes_json(&point->shape));
     json_object_update_new(json, estimate_json(point->speed, point->speedup));
     json_t *gate = result->required_speedup > 0 ? json_boolean(point->meets_requirement) : NULL;
     json_t *control =
@@ -145,15 +145,14 @@ json_t *ka_bench_json(const ka_bench_result *result)
         json_array_append_new(points, point_json(result, &result->points[i]));
     json_object_update_new(json, estimate_json(KA_SPEED_NONE, (ka_estimate){0}));
     json_object_update_new(
-        json,
-        json_pack("{s:s?, s:s, s:f, s:o, s:o, s:O, s:O, s:O, s:o, s:o}", "op",
-                  problem->op->reference ? problem->op->name : NULL, "dtype",
-                  ka_dtypes[problem->dtype].name, "noise", result->noise, "required_speedup",
-                  measured(result->required_speedup > 0 ? result->required_speedup : NAN),
-                  "checked", checked_json(result), "status", json_object_get(check, "status"),
-                  "failures", json_object_get(check, "failures"), "not_covered",
-                  json_object_get(check, "not_covered"), "warnings",
-                  ka_json_strings(&result->warnings), "context", machine_json(result)));
+        json, json_pack("{s:s?, s:s, s:f, s:o, s:o, s:O, s:O, s:O, s:o, s:o}", "op",
+                        problem->op->reference ? problem->op->name : NULL, "dtype",
+                        ka_dtypes[problem->dtype].name, "noise", result->noise, "required_speedup",
+                        measured(result->required_speedup > 0 ? result->required_speedup : NAN),
+                        "checked", checked_json(result), "status", json_object_get(check, "status"),
+                        "failures", json_object_get(check, "failures"), "not_covered",
+                        json_object_get(check, "not_covered"), "warnings",
+                        ka_json_strings(&result->warnings), "context", machine_json(result)));
     json_decref(check);
     json_t *swept = json_array();
     for (int i = 0; i < result->swept_count; i++)

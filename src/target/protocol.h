@@ -37,7 +37,7 @@ typedef enum ka_reply_kind {
 
 typedef struct ka_reply {
     ka_reply_kind kind;
-    bool has_setup;             /**< in the greeting */
+    bool has_setup;                           /**< in the greeting */
     char note[sizeof((ka_error){0}).message]; /**< likewise: the kernel's, or why there is none */
     ka_outcome outcome;
     bool runs_forward; /**< in the greeting */

@@ -13,7 +13,7 @@ typedef struct ka_runner {
 
     ka_child child;
     bool has_setup, runs_forward; /**< as in ka_kernel, once started */
-    double start_s; /**< how long the last worker took to be ready */
+    double start_s;               /**< how long the last worker took to be ready */
     char note[KA_MESSAGE_SIZE];
 } ka_runner;
 

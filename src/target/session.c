@@ -78,10 +78,20 @@ static void read_lap(ka_session *session, const ka_lap *lap, const ka_facts *fac
     double own_s = lap->device_s >= 0 ? lap->device_s : lap->stop_s - lap->start_s;
     sample->judge_s = fmax(window_s[1] - window_s[0], least_s);
     sample->worker_s = fmin(fmax(own_s, least_s), sample->judge_s);
+    sample->judge_s += isfinite(lap->overtime_s) ? fmax(lap->overtime_s, 0) : 0;
     sample->processor_s = fmax(lap->processor_s, 0);
     session->facts = *facts;
     session->facts.device[sizeof facts->device - 1] = '\0';
     session->facts.timer[sizeof facts->timer - 1] = '\0';
+}
+
+static void collect(ka_session *session, const ka_batch *batch, const ka_lap *lap)
+{
+    if (batch->take)
+        batch->take(batch->context);
+    session->late =
+        !session->batching.staged &&
+        lap->glimpse != ka_outputs_glimpse(&session->call, &session->batching, batch->count);
 }
 
 /* A staged kernel waits for the judge at both ends of its lap. */
@@ -116,14 +126,14 @@ static ka_code time_in_worker(ka_session *session, const ka_batch *batch, ka_sam
     if (!staged)
         window_s[1] = frozen_s;
 
-    if (batch->take)
-        batch->take(batch->context);
+    collect(session, batch, &reply.lap);
     read_lap(session, &reply.lap, &reply.facts, window_s, sample);
     return KA_OK;
 }
 
 typedef struct one_batch {
     ka_stopwatch watch;
+    ka_session *session;
     const ka_batch *batch;
     int visits;
 } one_batch;
@@ -132,16 +142,17 @@ static int next_here(ka_stopwatch *watch)
 {
     one_batch *here = (one_batch *)watch;
     bool first = here->visits++ == 0;
-    void (*action)(void *) = first ? here->batch->put : here->batch->take;
-    if (action)
-        action(here->batch->context);
+    if (!first)
+        collect(here->session, here->batch, &watch->lap);
+    else if (here->batch->put)
+        here->batch->put(here->batch->context);
     return first ? here->batch->count : 0;
 }
 
 static ka_code time_here(ka_session *session, const ka_batch *batch, ka_sample *sample,
                          ka_outcome *outcome, ka_error *error)
 {
-    one_batch here = {{.next = next_here}, batch};
+    one_batch here = {{.next = next_here}, session, batch};
     if (!ka_stopwatch_run(&here.watch, session->runner.target->kernel, &session->call,
                           &session->batching, outcome))
         return ka_fail_memory(error);

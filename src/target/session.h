@@ -9,7 +9,7 @@
 /** How long a batch took. */
 typedef struct ka_sample {
     double worker_s; /**< by the worker's clock, or its device's */
-    double judge_s;  /**< by the judge's, which also covers handing over and back */
+    double judge_s;  /**< by the judge's, which also covers handing over and back, and overtime */
     double processor_s;
 } ka_sample;
 
@@ -31,6 +31,7 @@ typedef struct ka_session {
 
     bool open;
     bool false_clock; /**< the last batch's times cannot be true */
+    bool late;        /**< its outputs changed after the clock had stopped */
     ka_facts facts;
 } ka_session;
 

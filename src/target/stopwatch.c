@@ -1,22 +1,68 @@
 #include "target/stopwatch.h"
 
 #include "base/cpu.h"
+#include "base/random.h"
 #include "base/text.h"
+#include "target/stage.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
 
-static double processor_s(void)
+enum { GLIMPSES = 32 };
+
+static double used_s(clockid_t clock)
 {
     struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    clock_gettime(clock, &used);
     return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+static double processor_s(void)
+{
+    return used_s(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+uint64_t ka_outputs_glimpse(const ka_call *first, const ka_batching *batching, int count)
+{
+    uint64_t digest = 0;
+    for (int i = first->input_count; i < first->tensor_count; i++) {
+        const ka_buffer *buffer = &first->buffers[i];
+        const volatile char *data = buffer->data;
+        int64_t last = data ? ka_buffer_extent_bytes(buffer) - 1 : -1;
+        int64_t pitch = batching->pitch_bytes[buffer->slot];
+        /* Each place in the last call, and in one of the others. */
+        for (int64_t step = GLIMPSES; last >= 0 && step >= 0; step--) {
+            const volatile char *place = data + last * step / GLIMPSES;
+            digest = digest * KA_GOLDEN + (uint8_t)place[(count - 1) * pitch];
+            digest = digest * KA_GOLDEN + (uint8_t)place[(count - 1) * step / GLIMPSES * pitch];
+        }
+    }
+    return digest;
+}
+
+static void read_clocks(double clocks_s[3])
+{
+    clocks_s[0] = ka_now_s();
+    clocks_s[1] = processor_s();
+    clocks_s[2] = used_s(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* The time since the lap in which this thread stood still while others ran. A thread that holds
+ * Python's lock can keep the outputs from being fetched until it has finished them. */
+static double overtime_s(const ka_stopwatch *watch)
+{
+    double now_s[3];
+    read_clocks(now_s);
+    double own_s = now_s[2] - watch->stopped_s[2];
+    return fmin(now_s[0] - watch->stopped_s[0], now_s[1] - watch->stopped_s[1]) - own_s;
 }
 
 static bool next(ka_driver *driver)
 {
     ka_stopwatch *watch = (ka_stopwatch *)driver;
+    if (watch->stopped_s[0] > 0 && !driver->facts.device[0])
+        watch->lap.overtime_s = overtime_s(watch);
     int count = watch->next(watch);
     if (count > 0)
         driver->count = count;
@@ -38,10 +84,15 @@ static void stop(ka_driver *driver, double device_s)
 {
     ka_stopwatch *watch = (ka_stopwatch *)driver;
     watch->lap.stop_s = ka_now_s();
+    bool staged = watch->batching->staged;
+    if (!staged)
+        watch->lap.glimpse = ka_outputs_glimpse(driver->calls, watch->batching, driver->count);
     watch->lap.processor_s = processor_s() - watch->lap.processor_s;
     watch->lap.device_s = device_s;
     if (watch->meet)
         watch->meet();
+    if (staged)
+        read_clocks(watch->stopped_s);
 }
 
 static ka_call *spread_calls(const ka_call *first, const ka_batching *batching)
@@ -64,6 +115,7 @@ bool ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *fir
                       const ka_batching *batching, ka_outcome *outcome)
 {
     ka_call *calls = spread_calls(first, batching);
+    watch->batching = batching;
     watch->driver = (ka_driver){.calls = calls,
                                 .count = 1,
                                 .next = next,
@@ -73,8 +125,8 @@ bool ka_stopwatch_run(ka_stopwatch *watch, ka_kernel *kernel, const ka_call *fir
                                 .cold = batching->cold,
                                 .whole = batching->whole};
     uint64_t mode = ka_fp_mode_get();
-    *outcome = (ka_outcome){calls ? kernel->run(kernel, &watch->driver) : KA_ABORTED,
-                            .fault_slot = -1};
+    *outcome =
+        (ka_outcome){calls ? kernel->run(kernel, &watch->driver) : KA_ABORTED, .fault_slot = -1};
     ka_fp_mode_set(mode);
     ka_format(outcome->message, sizeof outcome->message, "%s",
               calls ? watch->driver.message : "out of memory");
@@ -90,7 +142,7 @@ static void do_nothing(void)
 double ka_stopwatch_empty_s(int count)
 {
     void (*volatile kernel)(void) = do_nothing;
-    ka_stopwatch watch = {0};
+    ka_stopwatch watch = {.batching = &(ka_batching){.staged = true}};
     double least_s = INFINITY;
     for (int attempt = 0; attempt < 16; attempt++) {
         start(&watch.driver);
