@@ -191,6 +191,8 @@ static void add_size(const ka_problem *problem, int dim, ka_size_rule rule, cond
         ADD_CONDITION(list, "%s is from %" PRId64 " to %" PRId64, name, rule.above + 1, rule.most);
     else if (rule.above)
         ADD_CONDITION(list, "%s > %" PRId64, name, rule.above);
+    if (rule.only_one)
+        ADD_CONDITION(list, "%s is 1", name);
     if (rule.off_powers)
         ADD_CONDITION(list, "%s is not a power of two", name);
     if (!rule.modulus || rule.in_tail)
@@ -299,6 +301,32 @@ static void state_history(const ka_inquiry *inquiry, ka_failure *failure)
                      larger ? "a larger" : "an earlier", sizes);
 }
 
+static void grow(ka_inquiry *inquiry, ka_case *showcase, int dim, int64_t size)
+{
+    ka_case larger = *showcase;
+    larger.dims[dim] = ka_sizes_snap(&inquiry->problem->dims[dim].sizes, size);
+    if (size > showcase->dims[dim] && ka_inquiry_fails(inquiry, &larger))
+        *showcase = larger;
+}
+
+/* Finds each dimension's rule, and returns a failing case large enough to show a pattern. */
+static ka_case scan_sizes(ka_inquiry *inquiry, const ka_case *c, ka_size_rule *rules)
+{
+    const ka_problem *problem = inquiry->problem;
+    ka_case showcase = *c;
+    for (int dim = 0; dim < problem->signature.dim_count; dim++) {
+        if (ka_problem_varies(problem, dim))
+            rules[dim] = ka_inquiry_scan(inquiry, c, dim);
+        grow(inquiry, &showcase, dim, rules[dim].showcase);
+    }
+    /* One size may have had to wait for another to grow. */
+    for (int dim = 0; dim < problem->signature.dim_count; dim++)
+        grow(inquiry, &showcase, dim, rules[dim].telling);
+    for (int dim = 0; dim < problem->signature.dim_count; dim++)
+        ka_inquiry_confirm(inquiry, &showcase, dim, &rules[dim]);
+    return showcase;
+}
+
 void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
 {
     const ka_problem *problem = inquiry->problem;
@@ -313,24 +341,13 @@ void ka_diagnose(ka_inquiry *inquiry, ka_failure *failure)
         state_fault(inquiry, failure);
 
     ka_size_rule rules[KA_MAX_DIMS] = {{0}};
-    ka_case showcase = failure->c;
-    for (int dim = 0; cheap && dim < problem->signature.dim_count; dim++) {
-        if (!ka_problem_varies(problem, dim))
-            continue;
-        rules[dim] = ka_inquiry_scan(inquiry, &failure->c, dim);
-        ka_case larger = showcase;
-        larger.dims[dim] = rules[dim].showcase;
-        if (ka_inquiry_fails(inquiry, &larger))
-            showcase = larger;
-    }
+    ka_case showcase = cheap ? scan_sizes(inquiry, &failure->c, rules) : failure->c;
     bool described = state_tails(problem, rules, failure) || strided;
-    for (int dim = 0; dim < problem->signature.dim_count; dim++)
-        ka_inquiry_confirm(inquiry, &showcase, dim, &rules[dim]);
+    if (ka_faults[failure->fault].in_output)
+        ka_diagnose_stage(inquiry, failure);
     if (ka_faults[failure->fault].in_output && failure->fault != KA_FAULT_LAW &&
         !inquiry->erratic && !inquiry->history_count && failure->c.kind == KA_CASE_PLAIN)
         described |= ka_diagnose_symptom(inquiry, &showcase, rules, !described, failure);
-    if (ka_faults[failure->fault].in_output)
-        ka_diagnose_stage(inquiry, failure);
     if (!described && failure->fault == KA_FAULT_UNWRITTEN)
         ka_diagnosis_add(failure, "some outputs are never written");
     if (!inquiry->minimal || inquiry->erratic)

@@ -50,9 +50,11 @@ typedef struct ka_size_rule {
     int64_t most;    /**< and at none larger than this; 0 if that was not seen */
     int64_t modulus; /**< or only where the size is, or is not, a multiple of this; else 0 */
     bool on_multiples;
+    bool only_one;    /**< or only where the size is 1 */
     bool off_powers;  /**< or only where it is not a power of two */
     bool in_tail;     /**< and then only the last size % modulus outputs along it are wrong */
-    int64_t showcase; /**< a size that fails, and is large enough to show a pattern */
+    int64_t telling;  /**< the size that would show a pattern best */
+    int64_t showcase; /**< the nearest to that which fails */
 } ka_size_rule;
 
 ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim);

@@ -68,10 +68,17 @@ static bool suspect_lost_terms(ka_trial *trial, int axis, const ka_size_rule *ru
     if (dim < 0 || ka_output_axis(problem, problem->signature.input_count, dim) >= 0)
         return false;
     const char *name = problem->signature.dims[dim];
-    int64_t size = trial->task.dims[dim], modulus = rules[dim].modulus;
+    int64_t size = trial->task.dims[dim], modulus = rules[dim].modulus, limit = rules[dim].above;
     if (modulus && explains(trial, (misread){0, axis, size - size % modulus, size}))
         ka_diagnosis_add(failure, "the last %s mod %" PRId64 " terms are left out of the sum", name,
                          modulus);
+    else if (limit > 1 && explains(trial, (misread){0, axis, limit, size}))
+        ka_diagnosis_add(failure, "the sum stops after %" PRId64 " terms along %s", limit, name);
+    else if (limit > 1 && explains(trial, (misread){0, axis, 0, limit}))
+        ka_diagnosis_add(failure,
+                         "the first %" PRId64
+                         " terms along %s are lost, as with = for += between blocks",
+                         limit, name);
     else if (!modulus && size > 2 && explains(trial, (misread){0, axis, size - 1, size}))
         ka_diagnosis_add(failure, "the last term along %s is left out of the sum", name);
     else if (size > 2 && explains(trial, (misread){0, axis, 0, 1}))

@@ -111,7 +111,8 @@ static bool fits(const sample *samples, int count, ka_size_rule rule)
         unsafe += exposed;
         lucky += exposed && !samples[i].fails;
     }
-    return safe >= 2 && unsafe >= 3 && 8 * lucky <= unsafe;
+    return safe >= 2 && unsafe >= 3 &&
+           (rule.off_powers ? !lucky && safe >= 4 : 8 * lucky <= unsafe);
 }
 
 static bool is_in_tail(const sample *samples, int count, int64_t modulus)
@@ -126,37 +127,51 @@ static bool is_in_tail(const sample *samples, int count, int64_t modulus)
     return seen >= 3;
 }
 
-ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim)
+/* Enough columns for two vectors and a tail, and odd, unequal sizes for the rest. Just past a limit
+ * only one element is wrong, which fits too many explanations. */
+static int64_t telling_size(const ka_problem *problem, const ka_case *c, int dim)
+{
+    int output = problem->signature.input_count;
+    bool columns =
+        ka_output_axis(problem, output, dim) == problem->signature.tensors[output].rank - 1;
+    int64_t size = columns ? 21 : 5 + 2 * dim;
+    return c->dims[dim] > ka_max(size, 16) ? c->dims[dim] + 10 : size;
+}
+
+static void find_period(const sample *samples, int count, ka_size_rule *rule)
 {
     static const int64_t moduli[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256};
+    rule->off_powers = fits(samples, count, (ka_size_rule){.off_powers = true});
+    for (int i = 0; i < 2 * KA_COUNT(moduli) && !rule->modulus && !rule->off_powers; i++) {
+        ka_size_rule guess = {.modulus = moduli[i / 2], .on_multiples = i % 2};
+        rule->on_multiples = guess.on_multiples;
+        rule->modulus = fits(samples, count, guess) ? guess.modulus : 0;
+    }
+    rule->in_tail =
+        rule->modulus && !rule->on_multiples && is_in_tail(samples, count, rule->modulus);
+}
+
+ka_size_rule ka_inquiry_scan(ka_inquiry *inquiry, const ka_case *c, int dim)
+{
     sample samples[MOST_SAMPLES];
     int count = take_samples(inquiry, c, dim, samples), failing = 0;
-    ka_size_rule rule = {.showcase = c->dims[dim]};
+    ka_size_rule rule = {.telling = telling_size(inquiry->problem, c, dim),
+                         .showcase = c->dims[dim]};
     bool ordinary = c->values == ka_case_plainest(inquiry->problem).values;
     int64_t band_end = ordinary ? find_band_end(inquiry, c, dim) : 0;
     while (band_end && count && samples[count - 1].size > band_end)
         count--;
-    int64_t wanted =
-        ka_output_axis(inquiry->problem, inquiry->problem->signature.input_count, dim) ==
-                inquiry->problem->signature.tensors[inquiry->problem->signature.input_count].rank -
-                    1
-            ? 21
-            : 5 + 2 * dim;
     for (int i = 0; i < count; i++) {
         failing += samples[i].fails;
-        if (samples[i].fails && llabs(samples[i].size - wanted) < llabs(rule.showcase - wanted))
+        if (samples[i].fails &&
+            llabs(samples[i].size - rule.telling) < llabs(rule.showcase - rule.telling))
             rule.showcase = samples[i].size;
     }
     if (!ka_inquiry_is_open(inquiry))
         return rule;
 
-    for (int i = 0; i < 2 * KA_COUNT(moduli) && !rule.modulus; i++) {
-        ka_size_rule guess = {
-            .modulus = moduli[i / 2], .on_multiples = i % 2, .showcase = rule.showcase};
-        rule = fits(samples, count, guess) ? guess : rule;
-    }
-    rule.off_powers = !rule.modulus && fits(samples, count, (ka_size_rule){.off_powers = true});
-    rule.in_tail = rule.modulus && !rule.on_multiples && is_in_tail(samples, count, rule.modulus);
+    find_period(samples, count, &rule);
+    rule.only_one = count >= 8 && failing == 1 && c->dims[dim] == 1;
     int64_t smallest = ka_sizes_snap(&inquiry->problem->dims[dim].sizes, 1);
     bool explained = rule.modulus && rule.on_multiples && c->dims[dim] == rule.modulus;
     if (c->dims[dim] > smallest && !explained && (rule.modulus || (count >= 4 && failing == count)))
@@ -172,6 +187,8 @@ void ka_inquiry_confirm(ka_inquiry *inquiry, const ka_case *showcase, int dim, k
     for (int64_t size = rule->above; size > 0 && size > rule->above - 2; size--)
         if (fails_at(inquiry, *showcase, dim, size, seeds))
             rule->above = rule->most = size = 0;
+    for (int64_t size = 2; size <= 3 && rule->only_one; size++)
+        rule->only_one = !fails_at(inquiry, *showcase, dim, size, seeds);
     for (int i = 0; i < 3 && rule->modulus && !rule->in_tail; i++) {
         int64_t safe =
             ka_round_up(rule->showcase, rule->modulus) + i * rule->modulus + rule->on_multiples;

@@ -40,7 +40,7 @@ static bool suspect_attribute(ka_trial *trial, int index, ka_failure *failure)
         ka_real_text(text, value);
         if (varies && i == -2)
             ka_diagnosis_add(failure, "%s is ignored: the output is right for %s=%s", attr->name,
-                             attr->name, text);
+                             attr->name, attr->usual_text ? attr->usual_text : text);
         else if (varies)
             ka_diagnosis_add(failure, "the output is right for %s=%s, not for the value passed",
                              attr->name, text);
@@ -211,7 +211,7 @@ static bool is_unconditional(const ka_problem *problem, const ka_case *c, const 
         if (!isnan(c->attrs[i]))
             return false;
     for (int dim = 0; dim < problem->signature.dim_count; dim++)
-        if (rules[dim].modulus || rules[dim].off_powers)
+        if (rules[dim].modulus || rules[dim].off_powers || c->dims[dim] > 128)
             return false;
     return true;
 }
@@ -235,7 +235,7 @@ bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, const ka_
         failure);
     for (int i = 0; known && !said && i < inquiry->problem->attr_count; i++)
         said = !inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
-    if (said || !known || !describe_cells)
+    if (said || !known || !describe_cells || inquiry->explained)
         return said || described;
     if (is_unconditional(inquiry->problem, showcase, rules) && suspect_precision(trial, failure))
         return true;

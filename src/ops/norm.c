@@ -64,6 +64,7 @@ const ka_op ka_op_l2norm = {
     .patterns = ka_norm_patterns,
     .long_dim = "M",
     .reference = l2norm_reference,
+    .explain = ka_norm_explain,
     .flops_each = 3,
     .laws = ka_l2norm_laws,
 };
@@ -77,6 +78,7 @@ const ka_op ka_op_rmsnorm = {
     .roles = {[WEIGHT] = KA_ROLE_WEIGHT},
     .long_dim = "M",
     .reference = rmsnorm_reference,
+    .explain = ka_norm_explain,
     .flops_each = 4,
     .laws = ka_weighted_norm_laws,
 };
@@ -90,6 +92,7 @@ const ka_op ka_op_layernorm = {
     .roles = {[WEIGHT] = KA_ROLE_WEIGHT, [BIAS] = KA_ROLE_WEIGHT},
     .long_dim = "M",
     .reference = layernorm_reference,
+    .explain = ka_norm_explain,
     .flops_each = 7,
     .laws = ka_weighted_norm_laws,
 };

@@ -21,6 +21,9 @@ typedef struct ka_normal {
 ka_normal ka_normal_start(ka_eval *eval, ka_norm_kind kind);
 void ka_normal_take(ka_normal *normal, const double *x);
 
+/** The `explain` of the three forward norms. */
+bool ka_norm_explain(const ka_task *task, char *buffer, size_t size);
+
 /** eps, with a default of 1e-5. */
 extern const ka_attr ka_norm_attrs[];
 extern const ka_pattern ka_norm_patterns[];
