@@ -14,6 +14,10 @@ SANITIZED = "KASSAY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_t
 NEEDS_PRELOAD = SANITIZED and "libasan" not in os.environ.get("LD_PRELOAD", "")
 
 
+def cpu_has(*features):
+    return set(features) <= set(Path("/proc/cpuinfo").read_text().split())
+
+
 def run(*args, env=None, **options):
     """The finished process. `env` adds to the environment."""
     options.setdefault("timeout", 600)

@@ -73,7 +73,8 @@ static bool is_too_slow(const campaign *run, const ka_case *c)
 {
     ka_case shaped = *c;
     ka_task task = {0};
-    if (run->request->cases || !ka_case_shape(run->request->problem, &shaped, &task))
+    if (run->request->cases || run->request->patient ||
+        !ka_case_shape(run->request->problem, &shaped, &task))
         return false;
     double allowed_s = patience[run->request->effort].call_s;
     if (run->trial.kernel_s + run->trial.opinion.busy_s > patience[run->request->effort].total_s)

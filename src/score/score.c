@@ -140,6 +140,8 @@ static ka_code check(const scoring *run, ka_specimen *specimen, ka_score_row *ro
     request.problem = &specimen->side.problem;
     request.candidate = &specimen->side.runner;
     request.as_found = request.one_each_oracle = true;
+    /* Otherwise the score would depend on the load of the machine. */
+    request.patient = true;
     ka_check_result result;
     ka_code code = ka_check_run(&request, &result, error);
     for (int i = 0; i < result.failure_count; i++) {
