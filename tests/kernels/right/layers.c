@@ -20,11 +20,11 @@ static void flash_row(const float *q, const float *k, const float *v, float *out
     memset(out, 0, d * sizeof *out);
     for (long j = 0; j < keys; j++, k += d, v += d) {
         float score = scale * inner(q, k, d), top = fmaxf(max, score);
-        float weight = expf(score - top);
-        sum = sum * expf(max - top) + weight;
+        float weight = expf(score - top), earlier = sum * expf(max - top);
+        sum = earlier + weight;
         max = top;
         for (long e = 0; e < d; e++)
-            out[e] = (1 - weight / sum) * out[e] + weight / sum * v[e];
+            out[e] = (earlier * out[e] + weight * v[e]) / sum;
     }
 }
 
