@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
 export KASSAY_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test test-build test-frameworks test-wheel test-browser lint format bench fuzz soak clean
+.PHONY: all demo test test-build test-frameworks test-wheel test-browser test-ray lint format bench fuzz soak clean
 MAKEFLAGS += --no-print-directory
 
 all:
@@ -36,6 +36,10 @@ test-wheel:
 test-browser: test-build
 	@scripts/packages.sh install browser
 	$(PYTHON) -m pytest -q tests/browser $(PYTEST_FLAGS)
+
+test-ray: test-build
+	@scripts/packages.sh install ray
+	$$(scripts/environment.sh ray)/bin/python -m pytest -q tests/cluster $(PYTEST_FLAGS)
 
 lint: test-build
 	@scripts/packages.sh install lint

@@ -43,6 +43,7 @@ def unpack(root: Path, digests: dict[str, str], contents: dict[str, bytes]) -> P
         if path in contents:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(contents[path])
+            file.chmod(0o700)  # it may be a compiler's wrapper
         if hashlib.sha256(file.read_bytes()).hexdigest() != digest:
             raise OSError(f"{path} is not as it was where the run began")
     return folder

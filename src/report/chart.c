@@ -83,8 +83,10 @@ static void add_log_ticks(scale *s, bool binary)
 {
     double base = binary ? 2 : 10;
     int first = (int)floor(log(s->low) / log(base)), last = (int)ceil(log(s->high) / log(base));
+    int stride = 1 + (last - first) / 8;
     for (int power = first; power <= last; power++)
-        add_tick(s, pow(base, power));
+        if (power % stride == 0)
+            add_tick(s, pow(base, power));
     for (int power = first; !binary && last - first <= 3 && power <= last; power++) {
         add_tick(s, 2 * pow(base, power));
         add_tick(s, 5 * pow(base, power));
@@ -215,7 +217,7 @@ static void draw_series(const ka_chart *chart, const ka_series *series, const sc
             ka_text_printf(svg, "<path d=\"M%.1f %.1fh10m-5 0V%.1fm-5 0h10\"/>", at - 5,
                            place(y, m->low), place(y, m->high));
         ka_text_printf(svg, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"%s\"><title>%s</title></circle>",
-                       at, place(y, m->y), series->dashed ? "3.8" : "2.6",
+                       at, place(y, m->y), series->dashed ? "4.6" : "2.6",
                        name_value(&chart->y, m->y).text);
     }
     ka_text_add(svg, "</g>\n");

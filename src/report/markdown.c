@@ -13,7 +13,7 @@ static bool is_special(const char *start, const char *at)
     bool makes_link = (*at == ':' && at[1] == '/') ||
                       (*at == '.' && at - start >= 3 && strncasecmp(at - 3, "www", 3) == 0);
     return strchr("\\`*[]<>|&#~$", *at) || (*at == '_' && !within_word) || makes_link ||
-           (starts_list && !isdigit((unsigned char)at[1]));
+           (starts_list && at[1] && !isdigit((unsigned char)at[1]));
 }
 
 /* On one line, as a table's cell must be. */

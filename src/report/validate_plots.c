@@ -111,14 +111,14 @@ static void plot_memory(plot *p)
 static ka_word times(double factor)
 {
     ka_word word;
-    ka_format(word.text, sizeof word.text, factor < 100 ? "%.3gx" : "%.0fx", factor);
+    ka_format(word.text, sizeof word.text, "%.4gx", factor);
     return word;
 }
 
 static void plot_speedup(plot *p)
 {
     p->chart.title = "Speedup over the baseline";
-    p->chart.y = (ka_axis){"baseline time / candidate time", .format = times};
+    p->chart.y = (ka_axis){"", .format = times};
     double least = INFINITY, most = -INFINITY;
     KA_JSON_EACH (point, p->points) {
         const json_t *interval = json_object_get(point, "interval");

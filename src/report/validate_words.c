@@ -65,6 +65,9 @@ ka_line ka_validation_headline(const json_t *report)
                   factor == 1 ? "faster" : ka_line_of("over %gx as fast", factor).text,
                   100 * ka_json_figure(summary, "share_correct_and_faster"));
     }
+    if (ka_json_figure(summary, "undecided") > 0)
+        ka_append(line.text, sizeof line.text, "; %.0f with timings too uncertain to tell",
+                  ka_json_figure(summary, "undecided"));
     if (slow > 0)
         ka_append(line.text, sizeof line.text, "; %.0f short of the required speedup", slow);
     if (errors > 0)

@@ -5,7 +5,7 @@
 
 typedef struct totals {
     int correct, wrong, check_errors, bench_errors, too_slow;
-    int timed, compared, faster, reused, profiled;
+    int timed, compared, faster, undecided, reused, profiled;
 } totals;
 
 /* The last thing that judged the kernel; a bench only follows a check that passed. */
@@ -89,6 +89,7 @@ static json_t *kernel_json(const ka_run *run, const ka_candidate *kernel, totals
     t->timed += json_array_size(json_object_get(bench, "points")) > 0;
     t->compared += json_is_object(assessment);
     t->faster += faster;
+    t->undecided += ka_json_says(assessment, "speed", "undecided");
     t->reused += reused;
     t->profiled += *ka_json_text(kernel->profile, "tool") != '\0';
     return json_pack("{s:o, s:s, s:b, s:b, s:o, s:i, s:b, s:o, s:o, s:O?, s:O?, s:O?, s:{}}",
@@ -136,12 +137,13 @@ static json_t *stages_json(const ka_run *run, const totals *t)
 static json_t *summary_json(const ka_run *run, const totals *t)
 {
     int count = run->config->count;
-    return json_pack(
-        "{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:f, s:f, s:f}", "kernels", count, "correct",
-        t->correct, "wrong", t->wrong, "errors", t->check_errors + t->bench_errors, "too_slow",
-        t->too_slow, "timed", t->timed, "compared", t->compared, "correct_and_faster", t->faster,
-        "reused", t->reused, "faster_than", run->request->faster_than, "share_correct",
-        (double)t->correct / count, "share_correct_and_faster", (double)t->faster / count);
+    return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:f, s:f, s:f}", "kernels",
+                     count, "correct", t->correct, "wrong", t->wrong, "errors",
+                     t->check_errors + t->bench_errors, "too_slow", t->too_slow, "timed", t->timed,
+                     "compared", t->compared, "correct_and_faster", t->faster, "undecided",
+                     t->undecided, "reused", t->reused, "faster_than", run->request->faster_than,
+                     "share_correct", (double)t->correct / count, "share_correct_and_faster",
+                     (double)t->faster / count);
 }
 
 json_t *ka_run_report(const ka_run *run)

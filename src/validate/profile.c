@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { LOG_LIMIT_BYTES = 256 << 20, MOST_REPEATS = 2000 };
+enum { LOG_LIMIT_BYTES = 256 << 20, MOST_REPEATS = 10000, LEAST_SAMPLES = 30 };
 
 typedef struct subject {
     const ka_run *run;
@@ -105,7 +105,7 @@ static ka_code run_ncu(const subject *s, ka_text *output, json_t **rows)
 static ka_code run_perf(const subject *s, ka_text *output, json_t **rows)
 {
     static const char tell[] = "echo \"judge=$$\"; exec \"$@\"";
-    const char *const tool[] = {"perf", "record", "-q", "-B", "-N", "--all-user", "-F", "2000",
+    const char *const tool[] = {"perf", "record", "-q", "-B", "-N", "--all-user", "-F", "4000",
                                 "-o",   s->log,   "--", "sh", "-c", tell,         "sh", NULL};
     double call_s = ka_json_figure(json_object_get(s->point, ka_party_names[s->party]), "median_s");
     KA_TRY(run_check_under(s, tool, (int)fmin(ceil(0.5 / call_s), MOST_REPEATS), NULL, output));
@@ -117,6 +117,10 @@ static ka_code run_perf(const subject *s, ka_text *output, json_t **rows)
     ka_text_free(output);
     KA_TRY(run_tool(s, &words, output));
     *rows = ka_perf_read(ka_text_string(output), judge, s->run->request->program);
+    const json_t *top = json_array_get(*rows, 0);
+    if (ka_json_figure(top, "samples") / ka_json_figure(top, "share") < LEAST_SAMPLES)
+        return ka_fail(s->error, KA_SYSTEM, "the %s is too quick for perf to sample",
+                       ka_party_names[s->party]);
     return KA_OK;
 }
 

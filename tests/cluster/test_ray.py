@@ -1,0 +1,82 @@
+"""`kassay validate --ray`, on a cluster that the tests start on loopback."""
+
+import json
+
+from validate_support import (
+    LOOP,
+    RIGHT,
+    SLOW,
+    TIMED,
+    WRONG,
+    add_source,
+    journal,
+    kill_after,
+    start,
+    validate,
+    verdicts,
+    wait_until,
+    write_batch,
+    write_project,
+)
+
+# Notes the command that it serves, and the threads that it was told to use.
+SPY = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+__attribute__((constructor)) static void note(void)
+{
+    FILE *log = fopen("LOG", "a");
+    fprintf(log, "%d %s\\n", getppid(), getenv("OMP_NUM_THREADS"));
+    fclose(log);
+}
+"""
+
+
+def test_sources_travel_with_the_task_and_repairs_follow(cluster, tmp_path):
+    source = add_source(LOOP.replace("+ b", "SIGN b"), '#include "../shared/sign.h"')
+    files = {"k.c": source + SLOW, "../shared/sign.h": "#define SIGN -\n", "w.c": WRONG}
+    project = tmp_path / "project"
+    repair = "sed -i s/-/+/ ../shared/sign.h"
+    write_project(project, files, TIMED, {"source": "w.c"}, repair=repair)
+    report = validate(project, *cluster.flags, env=cluster.env)
+    mended, wrong = report["kernels"]
+    assert (mended["verdict"], mended["attempts"], wrong["attempts"]) == ("pass", 2, 1)
+    assert mended["assessment"]["speedup"] > 1
+    assert " check w.c " in wrong["check"]["failures"][0]["replay"]
+
+
+def test_a_bench_has_all_of_a_nodes_cores_and_a_check_has_one(cluster, tmp_path):
+    """Ray tells a task how many cores it has reserved, in OMP_NUM_THREADS."""
+    log = tmp_path / "log"
+    entry = {key: value for key, value in TIMED.items() if key != "threads"}
+    write_project(tmp_path, {"k.c": SPY.replace("LOG", str(log)) + RIGHT + SLOW}, entry)
+    assert validate(tmp_path, *cluster.flags, env=cluster.env)["summary"]["timed"] == 1
+    commands = dict(line.split() for line in log.read_text().splitlines())
+    assert list(commands.values()) == ["1", "2"]
+
+
+def test_a_cuda_kernel_gets_a_gpu_of_its_own(cluster, tmp_path):
+    """The cluster's GPU is only a number, so a stand-in compiler says what it was given."""
+    files = {"k.cu": RIGHT, "cc.sh": 'echo "error: GPUs [$CUDA_VISIBLE_DEVICES]"; exit 1'}
+    entries = [{"source": "k.cu", "cc": "./cc.sh", "name": name} for name in "ab"]
+    write_project(tmp_path, files, *entries)
+    for kernel in validate(tmp_path, *cluster.flags, env=cluster.env)["kernels"]:
+        assert "GPUs [0]" in kernel["check"]["error"]
+
+
+def test_200_candidates_here_after_a_kill_and_on_a_cluster_that_loses_a_node(cluster, tmp_path):
+    expected = write_batch(tmp_path, 200)
+    assert verdicts(validate(tmp_path, "--out", "whole")) == expected
+
+    kept = kill_after(tmp_path, 80)
+    resumed = validate(tmp_path)
+    assert verdicts(resumed) == expected and resumed["summary"]["reused"] == kept < 200
+
+    before = len(journal(tmp_path))
+    with start(tmp_path, *cluster.flags, env=cluster.env) as process:
+        wait_until(lambda: len(journal(tmp_path)) > before + 60, process)
+        cluster.kill_node()
+        assert len(journal(tmp_path)) < 2 * before
+        report = json.loads(process.communicate()[0])
+    assert verdicts(report) == expected and report["summary"]["reused"] == 0
