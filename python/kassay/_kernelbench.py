@@ -13,6 +13,7 @@ import os
 import re
 import types
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ._calling import Caller
@@ -206,6 +207,57 @@ def _keeper(torch: Any, original: Any) -> Callable[[Any], Any] | None:
     return keep
 
 
+class _Repeatable:
+    """Calls a model as if for the first time: some draw random numbers, and some carry a state from
+    call to call. The first call shows which, so that the others are timed with nothing added."""
+
+    def __init__(self, problem: Problem, model: Any) -> None:
+        self.torch, self.model = problem.torch, model
+        self.generators = [self.torch.default_generator]
+        if problem.device != "cpu":
+            self.generators += self.torch.cuda.default_generators
+        self.resets: list[Callable[[], object]] | None = None
+
+    def _first_call(self, inputs: tuple[Any, ...]) -> Any:
+        torch = self.torch
+        seeded = [(one, one.manual_seed(SEED).get_state()) for one in self.generators]
+        modules = self.model.modules() if isinstance(self.model, torch.nn.Module) else []
+        held = [
+            (module, name, value.clone())
+            for module in modules
+            for name, value in vars(module).items()
+            if torch.is_tensor(value)
+        ]
+        result = self.model(*inputs)
+
+        def restore(module: Any, name: str, value: Any) -> None:
+            setattr(module, name, value.clone())
+
+        def changed(now: Any, before: Any) -> bool:
+            return not torch.is_tensor(now) or not torch.equal(now.to(before), before)
+
+        self.resets = [
+            *(
+                partial(one.manual_seed, SEED)
+                for one, old in seeded
+                if changed(one.get_state(), old)
+            ),
+            *(
+                partial(restore, m, name, old)
+                for m, name, old in held
+                if changed(vars(m).get(name), old)
+            ),
+        ]
+        return result
+
+    def __call__(self, *inputs: Any) -> Any:
+        if self.resets is None:
+            return self._first_call(inputs)
+        for reset in self.resets:
+            reset()
+        return self.model(*inputs)
+
+
 def load_model(spec: Spec) -> Caller:
     problem = Problem(spec)
     torch = problem.torch
@@ -230,8 +282,7 @@ def load_model(spec: Spec) -> Caller:
                 values[name] = keep(values[name])
             elif own:
                 values[name] = values[name].clone()  # some models work in place
-        torch.default_generator.manual_seed(SEED)
-        if problem.device != "cpu":
-            torch.cuda.manual_seed_all(SEED)
 
-    return Caller(model if spec.gradients else torch.no_grad()(model), names, prepare=prepare)
+    # This process runs nothing else, and autograd's own calls turn it back on.
+    torch.set_grad_enabled(False)
+    return Caller(_Repeatable(problem, model), names, prepare=prepare)

@@ -50,19 +50,14 @@ static double calls_for(const ka_proposal *proposal)
     return proposal->c.law ? 3 : 1 + proposal->c.repeats;
 }
 
-static bool has_shape(const ka_proposal *chosen, int count, const ka_case *c)
-{
-    for (int i = 0; i < count; i++)
-        if (memcmp(chosen[i].c.dims, c->dims, sizeof c->dims) == 0)
-            return true;
-    return false;
-}
-
 /* Keeps the most telling proposals that the allowance pays for, and returns how many it did not. */
 static int choose(ka_planner *p, const allowance *allowed)
 {
     qsort(p->proposals, (size_t)p->count, sizeof *p->proposals, by_rank);
-    int shapes_left = p->problem->compiles_per_shape ? 8 << 2 * p->effort : INT32_MAX;
+    if (p->problem->compiles_per_shape) {
+        ka_planner_ration_shapes(p);
+        qsort(p->proposals, (size_t)p->count, sizeof *p->proposals, by_rank);
+    }
     int kept = 0, unpaid = 0;
     double spent = 0;
     for (int i = 0; i < p->count && p->proposals[i].rank <= allowed->last_rank; i++) {
@@ -72,16 +67,6 @@ static int choose(ka_planner *p, const allowance *allowed)
         if (spent + price > allowed->total_cost && !needed && proposal.cost > 4096) {
             unpaid++;
             continue;
-        }
-        if (p->problem->compiles_per_shape && !has_shape(p->proposals, kept, &proposal.c) &&
-            shapes_left-- <= 0) {
-            /* Its values are still worth a try, on a shape that is already compiled. */
-            const ka_proposal *host = &p->proposals[ka_random_int(&p->random, 0, kept - 1)];
-            if (proposal.treatment != KA_TREAT_LAYOUTS || host->cost > cheap_cost || i % 4)
-                continue;
-            memcpy(proposal.c.dims, host->c.dims, sizeof proposal.c.dims);
-            memcpy(proposal.c.attrs, host->c.attrs, sizeof proposal.c.attrs);
-            proposal.cost = host->cost;
         }
         spent += price;
         p->proposals[kept++] = proposal;

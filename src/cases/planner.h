@@ -46,5 +46,8 @@ void ka_planner_propose(ka_planner *planner);
  * attributes; then cuts dimensions other than `kept` (-1 for none) until it costs at most `cap`.
  * Returns its cost, or a negative number if it cannot be made to fit. */
 double ka_planner_settle(ka_planner *planner, ka_case *c, int kept, double cap, bool vary);
+/** Leaves the proposals, which are in order of rank, with 8, 32 or 128 shapes between them, by
+ * effort. It may raise the rank of some. */
+void ka_planner_ration_shapes(ka_planner *p);
 
 #endif
