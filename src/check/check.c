@@ -76,10 +76,15 @@ static bool is_too_slow(const campaign *run, const ka_case *c)
     if (run->request->cases || run->request->patient ||
         !ka_case_shape(run->request->problem, &shaped, &task))
         return false;
+    /* Time spent compiling says nothing of how slow a kernel is. One that compiles and is slow too
+     * is being interpreted, and then even a small case may take seconds. */
+    const ka_trial *trial = &run->trial;
+    bool compiles = trial->pace.compiles_per_shape;
+    double spent_s = compiles ? trial->pace.recorded_s : trial->kernel_s + trial->opinion.busy_s;
     double allowed_s = patience[run->request->effort].call_s;
-    if (run->trial.kernel_s + run->trial.opinion.busy_s > patience[run->request->effort].total_s)
+    if (spent_s > patience[run->request->effort].total_s)
         allowed_s /= 50;
-    return ka_task_cost(&task) > fmax(4 * run->plan.least_cost, 4096) &&
+    return ka_task_cost(&task) > fmax(4 * run->plan.least_cost, compiles ? 512 : 4096) &&
            ka_pace_expect_s(&run->trial.pace, &task) > allowed_s;
 }
 

@@ -23,6 +23,11 @@ void ka_pace_record(ka_pace *pace, const ka_task *task, double call_s)
 {
     double cost = ka_task_cost(task);
     double *rate = &pace->rates[largest_dim(task)][tier_of(cost)];
+    pace->least_s = pace->recorded_s > 0 ? fmin(pace->least_s, call_s) : call_s;
+    pace->recorded_s += call_s;
+    /* Its few shapes lie far apart, and what any call costs would be scaled up with the rest. */
+    if (pace->compiles_per_shape)
+        call_s -= 0.9 * pace->least_s;
     *rate = fmax(*rate, (call_s + 1e-9) / (cost + 1));
 }
 

@@ -14,6 +14,7 @@ typedef struct ka_pace {
     /** Seconds for each unit of cost, by the largest dimension and the cost's power of two: a
      * kernel may be linear in one dimension and quadratic in another. */
     double rates[KA_MAX_DIMS][KA_PACE_TIERS];
+    double recorded_s, least_s; /**< in all; and the shortest call */
 } ka_pace;
 
 /** `call_s` should come from a call that did not pay for compiling or warming up. */
