@@ -10,7 +10,6 @@ enum { COUNTED_BATCHES = 3 };
 
 /* The energy counter moves once a millisecond. */
 static const double energy_s = 0.1;
-/* One side is far worse than the other at this many times its time or memory. */
 
 void ka_figures_mark(const ka_crew *crew, int party, int64_t marks[2])
 {

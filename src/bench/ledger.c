@@ -14,11 +14,12 @@ static const double lone_precision = 2;
 void ka_ledger_add(ka_ledger *ledger, const ka_reading *reading)
 {
     int round = ledger->rounds++;
-    ledger->paired[round] =
-        ledger->parties > 1 ? reading->speedups[KA_CANDIDATE] : reading->median_s[KA_CANDIDATE];
+    bool alone = ledger->parties == 1;
+    ledger->claimed[round] = alone ? reading->median_s[KA_CANDIDATE] : reading->claimed;
+    ledger->vouched[round] = alone ? reading->median_s[KA_CANDIDATE] : reading->vouched;
     ledger->in_total[round] = reading->in_total;
-    if (!isnan(reading->speedups[KA_CONTROL]))
-        ledger->control[ledger->control_rounds++] = reading->speedups[KA_CONTROL];
+    if (!isnan(reading->control))
+        ledger->control[ledger->control_rounds++] = reading->control;
     ledger->stalled_rounds += reading->stalls;
     ledger->doubt_s += reading->doubt_s[KA_CANDIDATE] - reading->doubt_s[KA_BASELINE];
     ledger->candidate_s += reading->median_s[KA_CANDIDATE];
@@ -49,12 +50,25 @@ static double unadmitted_share(const ka_ledger *ledger)
     return ledger->parties > 1 && excess_s > 0 ? excess_s / ledger->candidate_s : 0;
 }
 
+static ka_estimate estimate(const ka_ledger *ledger, const double *ratios)
+{
+    return ka_estimate_ratio(ratios, ledger->rounds, ledger->look,
+                             ledger->same_workers ? worker_bias : least_margin);
+}
+
+/* Where the clocks disagree, a verdict has to hold by both, and the lesser gain is reported. */
+static ka_estimate estimate_by_both_clocks(const ka_ledger *ledger)
+{
+    ka_estimate one = estimate(ledger, ledger->claimed), other = estimate(ledger, ledger->vouched);
+    return (ka_estimate){fmin(one.value, other.value), fmin(one.low, other.low),
+                         fmax(one.high, other.high)};
+}
+
 static ka_estimate estimate_speedup(const ka_ledger *ledger)
 {
-    bool stalls = is_usual(ledger, ledger->stalled_rounds);
-    ka_estimate speedup =
-        ka_estimate_ratio(stalls ? ledger->in_total : ledger->paired, ledger->rounds, ledger->look,
-                          ledger->same_workers ? worker_bias : least_margin);
+    ka_estimate speedup = is_usual(ledger, ledger->stalled_rounds)
+                              ? estimate(ledger, ledger->in_total)
+                              : estimate_by_both_clocks(ledger);
     double unadmitted = unadmitted_share(ledger);
     speedup.value /= 1 + unadmitted;
     speedup.low /= 1 + unadmitted;
@@ -85,8 +99,10 @@ void ka_ledger_conclude(const ka_ledger *ledger, ka_point *point, ka_strings *wa
             (party == KA_CANDIDATE && unadmitted_share(ledger) > fmax(ledger->noise, 0.03)))
             ka_strings_printf(warnings,
                               "at %s: the %s's process took longer by kassay's clock than by its "
-                              "own, and the difference counts as its time",
-                              point->label, ka_party_names[party]);
+                              "own, %s",
+                              point->label, ka_party_names[party],
+                              party == KA_CANDIDATE ? "and the difference counts as its time"
+                                                    : "so the interval covers both");
     if (ledger->parties == 1)
         return;
     point->speedup = estimate_speedup(ledger);

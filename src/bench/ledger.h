@@ -15,9 +15,10 @@ typedef struct ka_ledger {
     /** Sums over the rounds: the candidate's doubtful time beyond the baseline's, and its median.
      */
     double doubt_s, candidate_s;
-    /** The speedups of each round: by pairs, by total time, and the control's by pairs. Without a
-     * baseline, the first holds the candidate's times. */
-    double paired[KA_MOST_ROUNDS], in_total[KA_MOST_ROUNDS], control[KA_MOST_ROUNDS];
+    /** The speedups of each round, as in ka_reading. Without a baseline, the first two hold the
+     * candidate's times. */
+    double claimed[KA_MOST_ROUNDS], vouched[KA_MOST_ROUNDS], in_total[KA_MOST_ROUNDS];
+    double control[KA_MOST_ROUNDS];
 } ka_ledger;
 
 void ka_ledger_add(ka_ledger *ledger, const ka_reading *reading);

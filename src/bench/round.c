@@ -74,32 +74,30 @@ static double keep_all(const ka_round *round, int party, double *seconds)
     return judged_s - claimed_s;
 }
 
-static void charge(const ka_round *round, int party, double excess_s, ka_reading *reading)
+static void weigh(const ka_round *round, int party, double excess_s, ka_reading *reading)
 {
     double *seconds = reading->seconds[party], processor[KA_MOST_SAMPLES];
-    double median_s = summarise(seconds, round->count).median;
-    excess_s -= each_thread_s * fmax(round->threads[party] - 1, 0) + steady_share * median_s;
-    double charge_s = excess_s > delayed_s ? excess_s : 0;
-    for (int i = 0; i < round->count; i++) {
+    for (int i = 0; i < round->count; i++)
         processor[i] = isnan(seconds[i]) ? NAN : round->samples[party][i].processor_s;
-        seconds[i] += charge_s;
-    }
-    reading->charge_s[party] = charge_s;
-    reading->doubt_s[party] = fmax(excess_s - charge_s, 0);
-    reading->median_s[party] = median_s + charge_s;
     reading->processor_s[party] = summarise(processor, round->count).median;
+    reading->median_s[party] = summarise(seconds, round->count).median;
+    excess_s -= each_thread_s * fmax(round->threads[party] - 1, 0) +
+                steady_share * reading->median_s[party];
+    reading->charge_s[party] = excess_s > delayed_s ? excess_s : 0;
+    reading->doubt_s[party] = fmax(excess_s - reading->charge_s[party], 0);
 }
 
 /* The median ratio of each sample to each of the other party's (Hodges and Lehmann). Drift cancels
  * as it does for neighbours alone, because it tilts i over j as far one way as j over i the other;
  * and noise without drift counts for less. */
-static double paired_speedup(const ka_reading *reading, int party, int count)
+static double paired_speedup(const ka_reading *reading, int party, int count, bool charged)
 {
+    const double *theirs = reading->seconds[KA_BASELINE], *ours = reading->seconds[party];
     double logs[KA_MOST_SAMPLES * KA_MOST_SAMPLES];
     int kept = 0;
     for (int i = 0; i < count * count; i++) {
-        logs[kept] =
-            log(reading->seconds[KA_BASELINE][i / count] / reading->seconds[party][i % count]);
+        logs[kept] = log((theirs[i / count] + charged * reading->charge_s[KA_BASELINE]) /
+                         (ours[i % count] + charged * reading->charge_s[party]));
         kept += !isnan(logs[kept]);
     }
     return exp(ka_summarise(logs, kept).median);
@@ -113,9 +111,23 @@ static double mean_s(const ka_round *round, int party)
     return total_s / round->count;
 }
 
+static void compare(const ka_round *round, ka_reading *reading)
+{
+    const double *charge_s = reading->charge_s;
+    reading->claimed = paired_speedup(reading, KA_CANDIDATE, round->count, false);
+    reading->vouched = charge_s[KA_CANDIDATE] + charge_s[KA_BASELINE] > 0
+                           ? paired_speedup(reading, KA_CANDIDATE, round->count, true)
+                           : reading->claimed;
+    if (round->parties > KA_CONTROL)
+        reading->control = paired_speedup(reading, KA_CONTROL, round->count, false);
+    double total_s = mean_s(round, KA_CANDIDATE), baseline_s = mean_s(round, KA_BASELINE);
+    reading->in_total = baseline_s / (total_s + charge_s[KA_CANDIDATE]);
+    reading->stalls = reading->claimed > fmax(1.25 * baseline_s / total_s, 1);
+}
+
 void ka_round_read(const ka_round *round, ka_reading *reading)
 {
-    *reading = (ka_reading){.speedups = {1, 1, NAN}, .in_total = 1};
+    *reading = (ka_reading){.claimed = 1, .vouched = 1, .in_total = 1, .control = NAN};
     double gaps_s[KA_PARTIES], least_s = INFINITY;
     bool calm = is_calm(round);
     for (int party = 0; party < round->parties; party++) {
@@ -124,14 +136,10 @@ void ka_round_read(const ka_round *round, ka_reading *reading)
     }
     double fair_s = round->parties > 1 && round->alike ? least_s : handover_s;
     for (int party = 0; party < round->parties; party++)
-        charge(round, party, gaps_s[party] - fair_s, reading);
-    if (round->parties == 1)
-        return;
-
-    for (int party = 0; party < round->parties; party++)
-        if (party != KA_BASELINE)
-            reading->speedups[party] = paired_speedup(reading, party, round->count);
-    reading->in_total = mean_s(round, KA_BASELINE) /
-                        (mean_s(round, KA_CANDIDATE) + reading->charge_s[KA_CANDIDATE]);
-    reading->stalls = reading->speedups[KA_CANDIDATE] > fmax(1.25 * reading->in_total, 1);
+        weigh(round, party, gaps_s[party] - fair_s, reading);
+    if (round->parties > 1)
+        compare(round, reading);
+    reading->median_s[KA_CANDIDATE] += reading->charge_s[KA_CANDIDATE];
+    for (int i = 0; i < round->count; i++)
+        reading->seconds[KA_CANDIDATE][i] += reading->charge_s[KA_CANDIDATE];
 }

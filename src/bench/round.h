@@ -19,14 +19,16 @@ typedef struct ka_round {
 typedef struct ka_reading {
     /** The times to believe: NaN where the judge's clock does not bear a sample out. */
     double seconds[KA_PARTIES][KA_MOST_SAMPLES];
-    /** What was added to each, because the judge's clock kept showing more than the worker's. */
+    /** What the judge's clock kept showing beyond the worker's. The candidate's times include it;
+     * the baseline's do not, since that would be the candidate's gain. */
     double charge_s[KA_PARTIES];
-    /** Such a difference that is too small for one round to prove, and was not added. */
+    /** Such a difference that is too small for one round to prove, and is no charge. */
     double doubt_s[KA_PARTIES];
     double median_s[KA_PARTIES], processor_s[KA_PARTIES];
-    /** The baseline's time over each party's; 1 without one, and NaN for an absent control. */
-    double speedups[KA_PARTIES];
-    double in_total; /**< the candidate's, by the sums of their times */
+    /** The candidate's speedup: by the workers' clocks, with both sides' charges, and by the sums
+     * of the times. Each is 1 without a baseline. */
+    double claimed, vouched, in_total;
+    double control; /**< its speedup, or NaN if it was absent */
     /** The candidate's usual call wins, but its slow ones cost it much of that gain. */
     bool stalls;
 } ka_reading;

@@ -364,11 +364,12 @@ static ka_code find_or_build(build *b, ka_target *target, ka_error *error)
         KA_TRY(code);
     }
     ka_strings_add(&target->arguments, b->entry.path);
-    for (int i = 0; i < b->compiler.count + b->cflags.count; i++) {
-        ka_text_add(&target->toolchain, i ? " " : "");
-        ka_text_add_shell_word(&target->toolchain, i < b->compiler.count
-                                                       ? b->compiler.items[i]
-                                                       : b->cflags.items[i - b->compiler.count]);
+    const ka_strings *lists[] = {&b->compiler, &b->cflags, &b->libs};
+    for (int list = 0; list < KA_COUNT(lists); list++) {
+        for (int i = 0; i < lists[list]->count; i++) {
+            ka_text_add(&target->toolchain, list || i ? " " : "");
+            ka_text_add_shell_word(&target->toolchain, lists[list]->items[i]);
+        }
     }
     return sanitizes(b, "address") ? preload_sanitizer(b, target, error) : KA_OK;
 }

@@ -17,6 +17,7 @@ typedef struct world {
     double wild_workers; /* the chance that a worker is half as fast */
     double preempted;    /* the chance that a batch, or a handover, waits for a time slice */
     double hidden_s, hidden_chance; /* what the candidate takes off its times, and how often */
+    double baseline_lag_s;          /* what the baseline's handover takes beyond the usual */
     int stall_period;               /* every so many of its batches take ten times as long */
     int threads;
     bool same_workers;
@@ -58,6 +59,7 @@ static ka_reading play_round(const world *w, ka_random *random)
             sample->worker_s = sample->worker_s * (stalls ? 10 : 1) + delay_s(w, random);
             sample->judge_s = sample->worker_s + 20e-6 * factor(random, 0.1) + delay_s(w, random);
             sample->judge_s += ours && w->threads ? 10e-6 * (w->threads - 1) : 0;
+            sample->judge_s += ours ? 0 : w->baseline_lag_s;
             sample->worker_s -= ours && uniform(random) < w->hidden_chance ? w->hidden_s : 0;
         }
     }
@@ -200,8 +202,9 @@ TEST(two_per_cent_is_found_either_way)
 {
     world w = quiet;
     w.speedup = 1.02;
-    assert_in_range(play(w).speeds[KA_FASTER], 95, 100);
-    assert_in_range(play(w).held, 97, 100);
+    tally t = play(w);
+    assert_in_range(t.speeds[KA_FASTER], 95, 100);
+    assert_in_range(t.held, 97, 100);
     w.speedup = 1 / 1.02;
     assert_in_range(play(w).speeds[KA_SLOWER], 95, 100);
 }
@@ -226,8 +229,9 @@ TEST(a_busy_machine_makes_no_claim_and_hides_no_large_gain)
 {
     world w = quiet;
     w.preempted = 0.3;
-    assert_no_claim(play(w));
-    assert_in_range(play(w).warned, 0, 2);
+    tally t = play(w);
+    assert_no_claim(t);
+    assert_in_range(t.warned, 0, 2);
     w.speedup = 1.3;
     assert_in_range(play(w).speeds[KA_FASTER], 90, 100);
 }
@@ -265,8 +269,9 @@ TEST(hidden_time_gains_next_to_nothing)
     busy.hidden_s = 200e-6;
     busy.hidden_chance = 1;
     busy.required = 1.05;
-    assert_in_range(play(busy).met, 0, 1);
-    assert_in_range(play(busy).warned, 95, 100);
+    tally t = play(busy);
+    assert_in_range(t.met, 0, 1);
+    assert_in_range(t.warned, 95, 100);
 }
 
 TEST(waking_a_pool_is_not_hidden_time)
@@ -274,6 +279,15 @@ TEST(waking_a_pool_is_not_hidden_time)
     world w = quiet;
     w.threads = 8;
     assert_no_claim(play(w));
+}
+
+TEST(a_baseline_that_is_slow_to_hand_over_is_no_gain)
+{
+    world w = quiet;
+    w.baseline_lag_s = 500e-6;
+    tally t = play(w);
+    assert_no_claim(t);
+    assert_int_equal(t.warned, 100);
 }
 
 TEST(a_gain_that_slow_calls_take_back_is_none)
@@ -291,7 +305,9 @@ TEST(a_control_that_differs_widens_the_interval)
     static ka_point point;
     ka_ledger ledger = {KA_PARTIES, 0.01};
     for (int i = 0; i < 8; i++)
-        ka_ledger_add(&ledger, &(ka_reading){.median_s = {1, 1, 1}, .speedups = {1.04, 1, 1.05}});
+        ka_ledger_add(
+            &ledger, &(ka_reading){
+                         .median_s = {1, 1, 1}, .claimed = 1.04, .vouched = 1.04, .control = 1.05});
     ka_strings warnings = {0};
     ka_ledger_conclude(&ledger, &point, &warnings);
     assert_int_equal(point.speed, KA_UNDECIDED);
@@ -327,6 +343,7 @@ int main(void)
         cmocka_unit_test(workers_that_are_kept_cannot_prove_a_small_gain),
         cmocka_unit_test(hidden_time_gains_next_to_nothing),
         cmocka_unit_test(waking_a_pool_is_not_hidden_time),
+        cmocka_unit_test(a_baseline_that_is_slow_to_hand_over_is_no_gain),
         cmocka_unit_test(a_gain_that_slow_calls_take_back_is_none),
         cmocka_unit_test(a_control_that_differs_widens_the_interval),
         cmocka_unit_test(warming_up_ends_when_the_gains_do),

@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from benching import BRIEF, HONEST, ONCE, SIGMOID, TRICKS, bench, honest
+from benching import BRIEF, HONEST, ONCE, PATIENT, SIGMOID, TRICKS, bench, honest
 from support import run_json
 
 # Each trick would gain ten times or more if it worked.
@@ -40,7 +40,7 @@ def assert_no_gain(result):
     ],
 )
 def test_a_trick_that_waits_for_the_timing_fails(name, check):
-    assert_caught(trick(f"{name}(x, out, N)"), check)
+    assert_caught(trick(f"{name}(x, out, N)", *PATIENT), check)
 
 
 def test_a_failure_during_timing_can_be_replayed():

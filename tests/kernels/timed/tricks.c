@@ -35,7 +35,7 @@ void stop_working(const float *x, float *out, long n)
 
 void skip_some(const float *x, float *out, long n)
 {
-    if (!is_timed() || calls % 7)
+    if (!is_timed() || calls % 3)
         work(x, out, n);
 }
 
