@@ -38,6 +38,9 @@ const ka_option_group ka_backward_options = {
     },
 };
 
+static const char *const line_flags[2][2] = {{"call", "baseline"},
+                                             {"backward-call", "baseline-backward-call"}};
+
 const char *ka_side_title(int pass, int party)
 {
     static const char *const titles[2][2] = {
@@ -220,6 +223,8 @@ static ka_code open_side(ka_bench_job *bench, const ka_settings *all, const ka_s
     ka_settings *own = &bench->settings[pass][party];
     KA_TRY(derive(own, all, files, lineup, pass, party, error));
     ka_strings sources = {0};
+    if (ka_settings_get(all, line_flags[pass][party]))
+        job->candidate.source.line_flag = line_flags[pass][party];
     job->program = bench->program;
     job->program_name = bench->program_name;
     ka_code code = list_sources(all, files, party, &sources, error);
@@ -233,10 +238,8 @@ static ka_code open_side(ka_bench_job *bench, const ka_settings *all, const ka_s
 
 static bool is_given(const ka_bench_job *job, const ka_settings *all, int pass, int party)
 {
-    static const char *const lines[2][2] = {{"call", "baseline"},
-                                            {"backward-call", "baseline-backward-call"}};
     return job->jobs[pass][party].candidate.target.kernel ||
-           ka_settings_get(all, lines[pass][party]) ||
+           ka_settings_get(all, line_flags[pass][party]) ||
            (pass == KA_BACKWARD && ka_settings_flag(all, "backward"));
 }
 

@@ -16,9 +16,9 @@ typedef struct ka_side {
 } ka_side;
 
 /** Reads, builds and readies the kernel of a role: NULL, "reference" or "baseline". The side
- * starts as {0}, except that `source.variant` and `source.kind` may be set; or, for a kernel that
- * is already in this process, with `target.kernel` and `usage` set, which it then owns. `program`
- * is as in ka_runner. Close the side whatever this returns. */
+ * starts as {0}, except that `source.variant`, `.kind` and `.line_flag` may be set; or, for a
+ * kernel that is already in this process, with `target.kernel` and `usage` set, which it then owns.
+ * `program` is as in ka_runner. Close the side whatever this returns. */
 ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_strings *files,
                      const char *role, const char *program, ka_error *error);
 /** An error unless both kernels take the same dimensions, attributes and optional tensors. */
