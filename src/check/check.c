@@ -128,6 +128,8 @@ static void note(campaign *run, int index, const ka_finding *finding, double too
     if (finding->declined && finding->message[0] && refusals->count < MOST_REFUSALS &&
         !ka_strings_contain(refusals, finding->message))
         ka_strings_add(refusals, finding->message);
+    for (int dim = 0; finding->declined && dim < result->problem->signature.dim_count; dim++)
+        run->omitted.most_declined[dim] = ka_max(run->omitted.most_declined[dim], c->dims[dim]);
     if (finding->declined || finding->unjudged)
         return;
 
@@ -285,7 +287,10 @@ static ka_code run_campaign(campaign *run, ka_error *error)
     run->last_request = *request;
     run->last_request.as_found |= has_strayed(run);
     run->trial.request = &run->last_request;
-    return ka_failures_report(&run->trial, run->cases, &run->sightings, run->result, error);
+    KA_TRY(ka_failures_report(&run->trial, run->cases, &run->sightings, run->result, error));
+    return request->sanitize
+               ? request->sanitize(request, run->cases, run->count, run->result, error)
+               : KA_OK;
 }
 
 static ka_code run_request(const ka_check_request *request, ka_check_result *result,

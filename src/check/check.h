@@ -8,6 +8,7 @@
 
 typedef struct ka_trial ka_trial;
 typedef struct ka_failure ka_failure;
+typedef struct ka_check_result ka_check_result;
 
 /** Zero means the default, apart from the first two fields. */
 typedef struct ka_check_request {
@@ -33,6 +34,9 @@ typedef struct ka_check_request {
     ka_code (*load)(ka_trial *trial, const ka_case *c, const char *folder, ka_error *error);
     ka_code (*save)(ka_trial *trial, const ka_failure *failure, const char *folder,
                     ka_error *error);
+    /** From sanitize.h, likewise; NULL without --sanitize. */
+    ka_code (*sanitize)(const struct ka_check_request *request, const ka_case *cases, int count,
+                        ka_check_result *result, ka_error *error);
 
     bool as_found;        /**< report failures without shrinking or diagnosing them */
     bool one_each_oracle; /**< drop an oracle once it has fired, and stop when none is left */
@@ -82,7 +86,7 @@ typedef struct ka_coverage {
 } ka_coverage;
 
 /** It borrows the request's problem. */
-typedef struct ka_check_result {
+struct ka_check_result {
     const ka_problem *problem;
     ka_check_status status;
     uint64_t seed;
@@ -98,7 +102,7 @@ typedef struct ka_check_result {
     ka_strings warnings, not_covered;
     ka_failure *failures;
     int failure_count;
-} ka_check_result;
+};
 
 /** A wrong kernel is KA_OK with failures. A reference that fails is an error, with the result's
  * status set to KA_CHECK_REFERENCE_ERROR. Free the result whatever this returns. */

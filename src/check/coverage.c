@@ -58,6 +58,34 @@ static void explain_unnamed(const ka_problem *problem, ka_strings *list)
         ka_strings_printf(list, "anything but %s, since the call does not name them", fixed);
 }
 
+/* A device declines what is too large for it, so the sizes that it ran are the ones to state. */
+static void suggest_sizes(const ka_omissions *omitted, ka_check_result *result)
+{
+    const ka_problem *problem = result->problem;
+    char flags[512] = "";
+    for (int i = 0; i < problem->signature.dim_count; i++) {
+        const ka_sizes *sizes = &problem->dims[i].sizes;
+        int64_t most = result->covered.most[i];
+        if (!ka_problem_varies(problem, i) || omitted->most_declined[i] <= most)
+            continue;
+        ka_append(flags, sizeof flags, " --dim %s=%" PRId64, problem->signature.dims[i],
+                  sizes->least);
+        for (int j = 1; j < sizes->listed_count && sizes->listed[j] <= most; j++)
+            ka_append(flags, sizeof flags, ",%" PRId64, sizes->listed[j]);
+        if (!sizes->listed_count)
+            ka_append(flags, sizeof flags, ":%" PRId64, most);
+        if (!sizes->listed_count && sizes->step > 1)
+            ka_append(flags, sizeof flags, ":%" PRId64, sizes->step);
+    }
+    if (flags[0])
+        ka_strings_printf(&result->not_covered,
+                          "sizes beyond the device's limits; state the kernel's with%s", flags);
+    else
+        ka_strings_add(
+            &result->not_covered,
+            "sizes that together are beyond the device's limits; state the kernel's with --dim");
+}
+
 void ka_coverage_explain(const ka_check_request *request, const ka_omissions *omitted,
                          ka_check_result *result)
 {
@@ -87,6 +115,8 @@ void ka_coverage_explain(const ka_check_request *request, const ka_omissions *om
                           omitted->refusals.count ? omitted->refusals.items[0] : "");
     for (int i = 1; i < omitted->refusals.count; i++)
         ka_strings_printf(list, "also declined: %s", omitted->refusals.items[i]);
+    if (result->declined && request->candidate->target->copies && !problem->carries_shapes)
+        suggest_sizes(omitted, result);
     if (omitted->sampled)
         ka_strings_printf(
             list, "in %d large cases of real values, only a sample of the output was judged",

@@ -9,6 +9,7 @@ typedef struct ka_omissions {
     int unpaid, too_slow, over_budget, after_failures, sampled;
     ka_case first_too_slow;
     ka_strings refusals; /**< the first few reasons that the kernel gave for declining */
+    int64_t most_declined[KA_MAX_DIMS];
     int zeros_pass,
         ordinary; /**< cases of ordinary values that zeros would pass, and all of them */
 } ka_omissions;

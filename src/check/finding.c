@@ -20,4 +20,5 @@ const ka_fault_info ka_faults[KA_FAULT_COUNT] = {
     [KA_FAULT_LAW] = {"law", KA_ORACLE_LAWS, true},
     [KA_FAULT_CLOCK] = {"clock", KA_ORACLE_MEMORY},
     [KA_FAULT_LATE] = {"late", KA_ORACLE_MEMORY},
+    [KA_FAULT_SANITIZER] = {"sanitizer", KA_ORACLE_MEMORY},
 };

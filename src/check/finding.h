@@ -30,6 +30,7 @@ typedef enum ka_fault {
     KA_FAULT_FLOOD,
     KA_FAULT_EXCEPTION,
     KA_FAULT_LAW,
+    KA_FAULT_SANITIZER,
     /* Only a bench looks for these. */
     KA_FAULT_CLOCK,
     KA_FAULT_LATE,

@@ -1,5 +1,6 @@
 #include "check/job.h"
 
+#include "check/sanitize.h"
 #include "check/saved.h"
 #include "target/python.h"
 
@@ -16,6 +17,7 @@ const ka_option_group ka_run_options = {
         {"timeout", "SECONDS", "for one call; by default 3, and more for a large case"},
         {"seed", "N", "a number (default 1), or 'random'"},
         {"oracle", "WHICH", "laws, differential or all (default); memory is always checked"},
+        {"sanitize", NULL, "CUDA: rerun a few small cases under compute-sanitizer"},
         {0},
     },
 };
@@ -215,6 +217,7 @@ static ka_code open_job(ka_job *job, const ka_settings *given, const ka_strings 
     KA_TRY(read_cases(job, settings, error));
     request->save_folder = ka_settings_get(settings, "save");
     request->save = ka_saved_write;
+    request->sanitize = ka_settings_flag(settings, "sanitize") ? ka_sanitize : NULL;
 
     if (replayable)
         KA_TRY(ka_job_set_command(job, given, files, error));

@@ -75,7 +75,7 @@ static void list_names(const ka_source *source, const ka_problem *problem, const
                        ka_text *advice)
 {
     char typed[KA_NAME_SIZE] = "";
-    const char *quoted = strchr(line, '\'');
+    const char *quoted = strpbrk(line, "'\"");
     if (quoted && ++quoted)
         ka_name_read(&quoted, typed);
     ka_strings names = {0};
@@ -105,6 +105,7 @@ static void advise(const ka_source *source, const ka_problem *problem, const cha
         {"cannot convert", NULL, true},
         {"invalid conversion", NULL, true},
         {"no matching function", NULL, true},
+        {"is incompatible with parameter", NULL, true},
         {"implicit declaration", "Check the name, or declare the function with --include HEADER.",
          true},
         {"undeclared function", "Check the name, or declare the function with --include HEADER.",
@@ -136,7 +137,8 @@ static void advise(const ka_source *source, const ka_problem *problem, const cha
                 ka_dtypes[problem->dtype].name, ka_dtypes[problem->dtype].c_type);
     }
     if (!advice->length && is_about_a_line(line) &&
-        (strstr(line, "undeclared") || strstr(line, "not declared")))
+        (strstr(line, "undeclared") || strstr(line, "not declared") ||
+         strstr(line, "is undefined")))
         list_names(source, problem, line, advice);
 }
 
@@ -162,7 +164,7 @@ ka_code ka_build_log_explain(const ka_source *source, const ka_problem *problem,
     const char *rest = log;
     for (char line[LINE_SIZE]; lines < MOST_LINES && next_line(&rest, line);) {
         bool fatal = strstr(line, "error:") || is_real_for_integer(line);
-        in_a_warning = !fatal && (strstr(line, "warning:") ||
+        in_a_warning = !fatal && (strstr(line, "warning:") || strstr(line, "warning #") ||
                                   (in_a_warning && (line[0] == ' ' || strstr(line, "note:"))));
         const char *shown = without_scratch(line, scratch);
         if (!shown || in_a_warning || mentions_the_shim(shown) ||

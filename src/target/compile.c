@@ -19,6 +19,8 @@ typedef struct file_kind {
 static const file_kind file_kinds[] = {
     {"c ", "c"},
     {"cc cpp cxx c++ C ", "c++"},
+    {"cu ", "cu"},
+    {"cuh ", "cu", true},
     {"h inc ", "c", true},
     {"hh hpp hxx ", "c++", true},
     {"S s ", "assembler-with-cpp"},
@@ -28,6 +30,7 @@ static const file_kind file_kinds[] = {
 typedef struct build {
     const ka_source *source;
     const ka_problem *problem;
+    const ka_cuda_build *cuda;
     int included; /* the file that the shim includes, or -1 */
     bool shim_is_cxx, any_cxx;
     ka_strings compiler, cflags, libs, env;
@@ -87,7 +90,7 @@ static ka_code sort_files(build *b, ka_error *error)
     if (unknown)
         return ka_fail(error, KA_INVALID,
                        "%s: cannot tell what kind of file this is; expected .c, .cpp, .h, .S, .o, "
-                       ".a or .so",
+                       ".a, .so, .cl, .cu or .py",
                        unknown);
     for (int i = 0; i < b->source->includes.count; i++)
         b->shim_is_cxx |= is_cxx(kind_of(b->source->includes.items[i]));
@@ -95,21 +98,6 @@ static ka_code sort_files(build *b, ka_error *error)
                                        : b->source->cc && strstr(b->source->cc, "++");
     b->any_cxx |= b->shim_is_cxx;
     return KA_OK;
-}
-
-static ka_code read_flags(build *b, ka_error *error)
-{
-    const char *compiler = b->source->cc ? b->source->cc : getenv(b->any_cxx ? "CXX" : "CC");
-    KA_TRY(ka_strings_add_words(&b->compiler, compiler ? compiler : "", error));
-    if (!b->compiler.count)
-        ka_strings_add(&b->compiler, b->any_cxx ? "c++" : "cc");
-    ka_strings_add(&b->cflags, "-O2");
-    KA_TRY(ka_strings_add_words(&b->cflags, b->source->cflags ? b->source->cflags : "", error));
-    KA_TRY(ka_strings_add_words(&b->libs, b->source->libs ? b->source->libs : "", error));
-    /* Messages are read as well as shown. */
-    ka_environment_with(&b->env, "LC_ALL", "C");
-    ka_shim_write(b->source, b->problem, NULL, &b->shim);
-    return b->compiler.failed || b->env.failed || b->shim.failed ? ka_fail_memory(error) : KA_OK;
 }
 
 static void add_all(ka_strings *to, const char *const *words, int count)
@@ -123,6 +111,38 @@ static void add_list(ka_strings *to, const ka_strings *list)
     add_all(to, (const char *const *)list->items, list->count);
 }
 
+static void write_shim(build *b)
+{
+    static const char *const types[KA_DTYPE_COUNT] = {
+        [KA_F16] = "__half", [KA_BF16] = "__nv_bfloat16"};
+    for (int i = 0; b->cuda && i < b->problem->signature.tensor_count; i++) {
+        ka_dtype dtype = b->problem->tensors[i].dtype;
+        if (types[dtype])
+            ka_text_printf(&b->shim, "#include <cuda_%s.h>\n", dtype == KA_F16 ? "fp16" : "bf16");
+    }
+    ka_shim_write(b->source, b->problem, b->cuda ? types : NULL, &b->shim);
+}
+
+static ka_code read_flags(build *b, ka_error *error)
+{
+    const char *compiler = b->source->cc ? b->source->cc : getenv(b->any_cxx ? "CXX" : "CC");
+    if (b->cuda)
+        add_list(&b->compiler, &b->cuda->compiler);
+    else
+        KA_TRY(ka_strings_add_words(&b->compiler, compiler ? compiler : "", error));
+    if (!b->compiler.count)
+        ka_strings_add(&b->compiler, b->any_cxx ? "c++" : "cc");
+    /* nvcc warns of a flag that is given twice. */
+    if (!b->cuda || !b->source->cflags || !strstr(b->source->cflags, "-O"))
+        ka_strings_add(&b->cflags, "-O2");
+    KA_TRY(ka_strings_add_words(&b->cflags, b->source->cflags ? b->source->cflags : "", error));
+    KA_TRY(ka_strings_add_words(&b->libs, b->source->libs ? b->source->libs : "", error));
+    /* Messages are read as well as shown. */
+    ka_environment_with(&b->env, "LC_ALL", "C");
+    write_shim(b);
+    return b->compiler.failed || b->env.failed || b->shim.failed ? ka_fail_memory(error) : KA_OK;
+}
+
 /* A name that starts with a dash or an at sign must not be taken for an option. */
 static void add_path(ka_strings *to, const char *path)
 {
@@ -133,6 +153,8 @@ static void add_path(ka_strings *to, const char *path)
 static void start_command(const build *b, ka_strings *command, const char *const *dropped)
 {
     add_list(command, &b->compiler);
+    if (b->cuda)
+        ka_strings_add(command, "--forward-unknown-to-host-compiler");
     for (int i = 0; i < b->cflags.count; i++) {
         const char *const *flag = dropped;
         while (*flag && strcmp(*flag, b->cflags.items[i]) != 0)
@@ -212,7 +234,14 @@ static ka_code compile_file(build *b, const char *path, const char *language, bo
 
     ka_text text = {0};
     ka_code code = ka_file_read(rule, KA_SOURCE_LIMIT_BYTES, &text, error);
-    ka_build_log_read_rule(ka_text_string(&text), &b->inputs);
+    ka_strings named = {0};
+    ka_build_log_read_rule(ka_text_string(&text), &named);
+    /* nvcc also lists whatever a #line directive names, such as "--call". */
+    for (int i = 0; i < named.count; i++)
+        if (!b->cuda || access(named.items[i], F_OK) == 0)
+            ka_strings_add(&b->inputs, named.items[i]);
+    b->inputs.failed |= named.failed;
+    ka_strings_free(&named);
     ka_text_free(&text);
     return code;
 }
@@ -228,14 +257,25 @@ static void add_run_path(ka_strings *command, const char *path, bool is_file)
         add_all(command, (const char *const[]){"-Xlinker", "-rpath", "-Xlinker", absolute}, 4);
 }
 
+/* nvcc takes no file whose name ends in a version, as libk.so.1 does. */
+static void add_library_file(const build *b, ka_strings *command, const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    if (b->cuda && strstr(name, ".so.")) {
+        ka_strings_printf(command, "-L%.*s.", (int)(name - path), path);
+        ka_strings_printf(command, "-l:%s", name);
+    } else {
+        add_path(command, path);
+    }
+    add_run_path(command, path, true);
+}
+
 static void add_libraries(const build *b, ka_strings *command)
 {
     for (int i = 0; i < b->source->files.count; i++) {
         const char *path = b->source->files.items[i];
-        if (kind_of(path)->language)
-            continue;
-        add_path(command, path);
-        add_run_path(command, path, true);
+        if (!kind_of(path)->language)
+            add_library_file(b, command, path);
     }
     for (int i = 0; i < b->libs.count; i++) {
         const char *word = b->libs.items[i];
@@ -248,6 +288,16 @@ static void add_libraries(const build *b, ka_strings *command)
     }
     add_list(command, &b->libs);
     ka_strings_add(command, "-lm");
+}
+
+/* The glue stands between the kernel and these functions of the runtime. */
+static void add_cuda_linking(const build *b, ka_strings *command)
+{
+    ka_strings_add(command, "-fPIC");
+    ka_strings_add(command,
+                   "-Wl,--wrap=__cudaPushCallConfiguration,--wrap=cudaMalloc,--wrap=cudaFree");
+    for (int i = 0; i < b->cuda->library_folders.count; i++)
+        add_run_path(command, b->cuda->library_folders.items[i], false);
 }
 
 static bool sanitizes(const build *b, const char *kind)
@@ -271,6 +321,8 @@ static ka_code link_objects(build *b, ka_error *error)
     const char *const fixed[] = {
         "-shared", "-pthread", "-Wl,-Bsymbolic", "-Wl,-z,noexecstack", "-Wl,--trace", "-o", built};
     add_all(&command, fixed, KA_COUNT(fixed));
+    if (b->cuda)
+        add_cuda_linking(b, &command);
     if (!sanitizes(b, ""))
         ka_strings_add(&command, "-Wl,-z,defs");
     add_list(&command, &b->objects);
@@ -290,12 +342,30 @@ static ka_code link_objects(build *b, ka_error *error)
     return code == KA_OK ? ka_cache_store(&b->entry, built, &b->inputs, error) : code;
 }
 
+static ka_code compile_glue(build *b, ka_error *error)
+{
+    char path[PATH_MAX];
+    for (const ka_embedded *file = b->cuda->glue; file->name; file++) {
+        KA_TRY(ka_path_join(path, b->entry.scratch, file->name, error));
+        KA_TRY(ka_file_write(path, file->bytes, file->size, error));
+    }
+    KA_TRY(ka_path_join(path, b->entry.scratch, b->cuda->glue->name, error));
+    /* The user's macros, such as N or size, are not for the glue. */
+    ka_strings cflags = b->cflags;
+    b->cflags = (ka_strings){0};
+    ka_code code = compile_file(b, path, "c++", false, error);
+    b->cflags = cflags;
+    return code;
+}
+
 static ka_code build_all(build *b, ka_error *error)
 {
     char shim[PATH_MAX];
     KA_TRY(ka_path_join(shim, b->entry.scratch, "kassay-shim.c", error));
     KA_TRY(ka_file_write(shim, b->shim.data, b->shim.length, error));
-    KA_TRY(compile_file(b, shim, b->shim_is_cxx ? "c++" : "c", true, error));
+    KA_TRY(compile_file(b, shim, b->cuda ? "cu" : b->shim_is_cxx ? "c++" : "c", true, error));
+    if (b->cuda)
+        KA_TRY(compile_glue(b, error));
     for (int i = 0; i < b->source->files.count; i++) {
         const file_kind *kind = kind_of(b->source->files.items[i]);
         if (i != b->included && kind->language && !kind->header)
@@ -306,8 +376,10 @@ static ka_code build_all(build *b, ka_error *error)
 
 static void make_key(const build *b, char key[KA_DIGEST_SIZE])
 {
-    static const char *const variables[] = {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH",
-                                            "LIBRARY_PATH"};
+    static const char *const variables[] = {
+        "CPATH",        "C_INCLUDE_PATH",     "CPLUS_INCLUDE_PATH",
+        "LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+        "NVCC_CCBIN"};
     const ka_strings *lists[] = {&b->compiler, &b->cflags, &b->libs, &b->source->files,
                                  &b->source->includes};
     char folder[PATH_MAX];
@@ -315,6 +387,8 @@ static void make_key(const build *b, char key[KA_DIGEST_SIZE])
     ka_digest_start(&digest);
     ka_digest_add_string(&digest, KA_VERSION);
     ka_digest_add_string(&digest, b->shim.data);
+    for (const ka_embedded *file = b->cuda ? b->cuda->glue : NULL; file && file->name; file++)
+        ka_digest_add_string(&digest, file->bytes);
     ka_digest_add_string(&digest, getcwd(folder, sizeof folder) ? folder : "");
     ka_cache_digest_program(&digest, b->compiler.items[0]);
     for (int i = 0; i < KA_COUNT(variables); i++) {
@@ -374,10 +448,10 @@ static ka_code find_or_build(build *b, ka_target *target, ka_error *error)
     return sanitizes(b, "address") ? preload_sanitizer(b, target, error) : KA_OK;
 }
 
-ka_code ka_compile(const ka_source *source, const ka_problem *problem, ka_target *target,
-                   ka_error *error)
+ka_code ka_compile(const ka_source *source, const ka_problem *problem, const ka_cuda_build *cuda,
+                   ka_target *target, ka_error *error)
 {
-    build b = {.source = source, .problem = problem};
+    build b = {.source = source, .problem = problem, .cuda = cuda};
     ka_code code = find_or_build(&b, target, error);
     ka_strings *lists[] = {&b.compiler, &b.cflags, &b.libs, &b.env, &b.objects, &b.inputs};
     for (int i = 0; i < KA_COUNT(lists); i++)

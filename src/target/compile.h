@@ -1,12 +1,20 @@
-/** Builds a call line and its C or C++ files into a shared object, or finds it in the cache. */
+/** Builds a call line and its C, C++ or CUDA files into a shared object, or finds it in the cache.
+ */
 #ifndef KA_TARGET_COMPILE_H
 #define KA_TARGET_COMPILE_H
 
+#include "base/embedded.h"
 #include "target/target.h"
 
+/** What a build by nvcc needs besides. */
+typedef struct ka_cuda_build {
+    ka_strings compiler, library_folders;
+    const ka_embedded *glue; /**< a C++ file to link in, then its headers */
+} ka_cuda_build;
+
 /** Adds the shared object's path to the target's arguments, and sets its environment, toolchain
- * and `cached`. */
-ka_code ka_compile(const ka_source *source, const ka_problem *problem, ka_target *target,
-                   ka_error *error);
+ * and `cached`. `cuda` is NULL for the host's compiler. */
+ka_code ka_compile(const ka_source *source, const ka_problem *problem, const ka_cuda_build *cuda,
+                   ka_target *target, ka_error *error);
 
 #endif

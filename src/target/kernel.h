@@ -89,6 +89,7 @@ struct ka_driver {
     ka_facts facts;
 
     ka_stray stray; /**< for the kernel to set */
+    bool moves;     /**< even if `timed`, calls[i] may have new addresses in each batch */
 };
 
 typedef struct ka_kernel ka_kernel;

@@ -34,7 +34,7 @@ static bool gather_pointers(session *s)
 {
     const ka_driver *driver = s->driver;
     /* Reading a long list of calls again would push the timed data out of the cache. */
-    int known = driver->timed && driver->count <= s->room ? s->room : 0;
+    int known = driver->timed && !driver->moves && driver->count <= s->room ? s->room : 0;
     if (driver->count > s->room) {
         free(s->pointers);
         s->pointers = malloc((size_t)driver->count * KA_MAX_BUFFERS * sizeof *s->pointers);
@@ -140,7 +140,7 @@ static ka_code survey(const ka_source *source, ka_usage *usage, ka_error *error)
 static ka_code build(const ka_source *source, const ka_problem *problem, ka_target *target,
                      ka_error *error)
 {
-    KA_TRY(ka_compile(source, problem, target, error));
+    KA_TRY(ka_compile(source, problem, NULL, target, error));
     ka_strings_printf(&target->arguments, "%" PRId64, source->variant);
     return KA_OK;
 }

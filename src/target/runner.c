@@ -8,16 +8,23 @@
 
 enum { LOAD_TIMEOUT_S = 120, SETUP_TIMEOUT_FACTOR = 10 };
 
+const char *ka_runner_program(const ka_runner *runner, char buffer[PATH_MAX])
+{
+    if (runner->program)
+        return runner->program;
+    ssize_t length = readlink("/proc/self/exe", buffer, PATH_MAX - 1);
+    buffer[length > 0 ? length : 0] = '\0';
+    /* The link itself still works if the program has been replaced since it started. */
+    return access(buffer, X_OK) == 0 ? buffer : "/proc/self/exe";
+}
+
 static ka_code spawn_worker(ka_runner *runner, ka_error *error)
 {
     const ka_target *target = runner->target;
     ka_strings command = {0};
     if (!target->command.count) {
-        char self[PATH_MAX] = "";
-        /* The link itself still works if the program has been replaced since it started. */
-        if (readlink("/proc/self/exe", self, sizeof self - 1) <= 0 || access(self, X_OK) != 0)
-            ka_format(self, sizeof self, "/proc/self/exe");
-        ka_strings_add(&command, runner->program ? runner->program : self);
+        char self[PATH_MAX];
+        ka_strings_add(&command, ka_runner_program(runner, self));
         ka_strings_add(&command, "worker");
         ka_strings_add(&command, "--");
         ka_strings_add(&command, target->kind->name);

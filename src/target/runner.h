@@ -5,6 +5,8 @@
 #include "target/child.h"
 #include "target/target.h"
 
+#include <limits.h>
+
 /** Set the first three fields and zero the rest. Several runners may share an arena. */
 typedef struct ka_runner {
     const ka_target *target;
@@ -22,6 +24,8 @@ static inline bool ka_runner_is_isolated(const ka_runner *runner)
     return runner->target->kernel == NULL;
 }
 
+/** The path of the kassay program. May return `buffer`. */
+const char *ka_runner_program(const ka_runner *runner, char buffer[PATH_MAX]);
 /** Starts a worker if none is running. A kernel that cannot be loaded is an error. */
 ka_code ka_runner_start(ka_runner *runner, ka_error *error);
 /** A request about the arena as it is now. */

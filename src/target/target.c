@@ -6,12 +6,11 @@
 
 #include <sys/stat.h>
 
-extern const ka_target_kind ka_target_native, ka_target_opencl;
-
 /* The first that claims a source gets it. */
 static const ka_target_kind *const kinds[] = {
     &ka_target_opencl,
     &ka_target_python,
+    &ka_target_cuda,
     &ka_target_native,
 };
 
@@ -99,6 +98,21 @@ static void drop_files(ka_strings *files, const char *extensions)
     *files = kept;
 }
 
+/* C that was meant for a GPU must not pass on the processor. With a second kernel, --device may
+ * be meant for that. */
+static ka_code check_device(const ka_source *source, ka_error *error)
+{
+    const char *device = ka_source_setting(source, "device");
+    bool alone = !source->role && !ka_settings_get(source->settings, "reference") &&
+                 !ka_settings_get(source->settings, "baseline");
+    if (alone && source->kind == &ka_target_native && device && strcmp(device, "cpu") != 0)
+        return ka_fail(error, KA_INVALID,
+                       "--device %.100s: a C kernel runs on the processor. Name a .cl or .cu file, "
+                       "or pass --cc nvcc for host code that takes device pointers",
+                       device);
+    return KA_OK;
+}
+
 ka_code ka_source_read(ka_source *source, const ka_settings *settings, const ka_strings *files,
                        const char *role, ka_error *error)
 {
@@ -128,6 +142,9 @@ ka_code ka_source_read(ka_source *source, const ka_settings *settings, const ka_
     /* A device's source is there for another role, if this one's kind is not that device's. */
     if (source->kind != &ka_target_opencl)
         drop_files(&source->files, "cl ");
+    if (source->kind != &ka_target_cuda)
+        drop_files(&source->files, "cu cuh ");
+    KA_TRY(check_device(source, error));
     return source->files.failed ? ka_fail_memory(error) : KA_OK;
 }
 
@@ -152,8 +169,8 @@ bool ka_source_names_callee(const ka_source *source, const char *extensions)
     }
     bool found = false;
     for (int i = 0; i < called.count; i++)
-        found |= strcmp(called.items[i], "sizeof") != 0 &&
-                 ka_strings_contain(&named, called.items[i]);
+        found |=
+            strcmp(called.items[i], "sizeof") != 0 && ka_strings_contain(&named, called.items[i]);
     ka_strings_free(&called);
     ka_strings_free(&named);
     return found;
@@ -207,5 +224,6 @@ void ka_target_free(ka_target *target)
     ka_strings_free(&target->command);
     ka_strings_free(&target->env);
     ka_text_free(&target->toolchain);
+    ka_text_free(&target->sanitizer);
     *target = (ka_target){0};
 }

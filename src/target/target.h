@@ -29,12 +29,13 @@ typedef struct ka_target {
     /** Otherwise, what the kind's load() needs; the worker is `kassay worker KIND ARGUMENTS`. */
     const ka_target_kind *kind;
     ka_strings arguments;
-    ka_strings command; /**< replaces that command, for a worker that is not kassay itself */
-    ka_strings env;     /**< empty for this process's */
-    bool copies;        /**< as in ka_usage */
+    ka_strings command;  /**< replaces that command, for a worker that is not kassay itself */
+    ka_strings env;      /**< empty for this process's */
+    bool copies;         /**< as in ka_usage */
     bool follows_guards; /**< the copies get a guard page wherever the original has one */
-    ka_text toolchain;  /**< the compiler and its flags, for reports */
-    bool cached;        /**< nothing had to be compiled */
+    ka_text toolchain;   /**< the compiler and its flags, for reports */
+    ka_text sanitizer;   /**< the path of compute-sanitizer, if --sanitize applies */
+    bool cached;         /**< nothing had to be compiled */
 } ka_target;
 
 struct ka_target_kind {
@@ -46,6 +47,8 @@ struct ka_target_kind {
     ka_code (*load)(char *const *arguments, ka_kernel **kernel, ka_error *error);
 };
 
+extern const ka_target_kind ka_target_native, ka_target_opencl, ka_target_cuda;
+
 /** --call and how to build it; and the same for --reference. */
 extern const ka_option_group ka_source_options, ka_reference_options;
 
@@ -55,8 +58,8 @@ ka_code ka_source_read(ka_source *source, const ka_settings *settings, const ka_
                        const char *role, ka_error *error);
 /** The value of --ROLE-NAME, or failing that of --NAME. */
 const char *ka_source_setting(const ka_source *source, const char *name);
-/** These take lists of extensions, as ka_path_is_among() does. Whether any file has one; and whether
- * such a file names a function that the line calls. */
+/** These take lists of extensions, as ka_path_is_among() does. Whether any file has one; and
+ * whether such a file names a function that the line calls. */
 bool ka_source_has(const ka_source *source, const char *extensions);
 bool ka_source_names_callee(const ka_source *source, const char *extensions);
 #define KA_HOST_SOURCES "c cc cpp cxx c++ C S s "

@@ -41,8 +41,8 @@ void ka_inventory_cuda(ka_inventory *inventory)
     ka_cu cu;
     char why[256];
     if (!ka_library_bind("libcuda.so.1", names, KA_COUNT(names), &cu, why, sizeof why)) {
-        ka_format(inventory->absence, sizeof inventory->absence,
-                  "no GPU, or no NVIDIA driver (%s)", why);
+        ka_format(inventory->absence, sizeof inventory->absence, "no GPU, or no NVIDIA driver (%s)",
+                  why);
         return;
     }
     int count = 0;

@@ -42,9 +42,13 @@ state &self()
 
 bool succeeded(cudaError_t result, const char *doing)
 {
+    bool unfit = result == cudaErrorNoKernelImageForDevice ||
+                 result == cudaErrorUnsupportedPtxVersion || result == cudaErrorJitCompilerNotFound;
+    if (unfit)
+        doing = "the device cannot run this build; check -arch in --cflags";
     if (result != cudaSuccess)
-        ka_device_fail(&self().device, KA_DEVICE_BROKEN, "%s: %s (%s)", doing,
-                       cudaGetErrorString(result), cudaGetErrorName(result));
+        ka_device_fail(&self().device, unfit ? KA_DEVICE_UNFIT : KA_DEVICE_BROKEN, "%s: %s (%s)",
+                       doing, cudaGetErrorString(result), cudaGetErrorName(result));
     return result == cudaSuccess;
 }
 
@@ -55,8 +59,7 @@ char *allocate(ka_device *device, size_t bytes)
     if (result != cudaErrorMemoryAllocation)
         return succeeded(result, "cudaMalloc") ? static_cast<char *>(block) : nullptr;
     cudaGetLastError();
-    ka_device_fail(device, KA_DEVICE_EXCEEDED, "the device has no room for a buffer of %zu bytes",
-                   bytes);
+    ka_device_fail(device, KA_DEVICE_EXCEEDED, "the device has no room for the buffers");
     return nullptr;
 }
 
@@ -80,25 +83,31 @@ void clear(ka_device *, char *block, size_t bytes)
     succeeded(cudaMemset(block, 0, bytes), "cudaMemset");
 }
 
-/* These errors come from launches that never began, and leave the context usable. */
+/* These errors come from work that never began, and leave the context usable. */
 bool is_beyond_limits(cudaError_t result)
 {
     bool lacked_opt_in = self().largest_shared_bytes > size_t(self().most.shared_bytes);
     return result == cudaErrorInvalidConfiguration || result == cudaErrorLaunchOutOfResources ||
+           result == cudaErrorCooperativeLaunchTooLarge || result == cudaErrorMemoryAllocation ||
            (result == cudaErrorInvalidValue && lacked_opt_in);
 }
 
 void synchronise(ka_device *device)
 {
     cudaError_t launched = cudaGetLastError();
-    succeeded(cudaDeviceSynchronize(), "on the device");
+    succeeded(cudaDeviceSynchronize(), "fails on the device");
+    /* Polling a stream that is still busy is no error. */
+    if (launched == cudaErrorNotReady)
+        launched = cudaSuccess;
     if (!is_beyond_limits(launched))
-        succeeded(launched, "in the call");
+        succeeded(launched, "a CUDA call fails");
+    else if (launched == cudaErrorMemoryAllocation)
+        ka_device_fail(device, KA_DEVICE_EXCEEDED, "the device has no room for what it allocates");
     else if (launched == cudaErrorInvalidValue)
         ka_device_fail(device, KA_DEVICE_EXCEEDED,
-                       "%zu bytes of shared memory are above the limit of %d, which "
+                       "the launch is beyond the limit of %d bytes of shared memory, which "
                        "cudaFuncSetAttribute can raise",
-                       self().largest_shared_bytes, self().most.shared_bytes);
+                       self().most.shared_bytes);
     else
         ka_device_fail(device, KA_DEVICE_EXCEEDED, "the launch is beyond the device's limits: %s",
                        cudaGetErrorString(launched));
@@ -117,10 +126,10 @@ double stop(ka_device *device)
 {
     float ms = 0;
     synchronise(device);
-    bool read = !device->state && succeeded(cudaEventRecord(self().ended, 0), "cudaEventRecord") &&
-                succeeded(cudaEventSynchronize(self().ended), "cudaEventSynchronize") &&
-                succeeded(cudaEventElapsedTime(&ms, self().began, self().ended),
-                          "cudaEventElapsedTime");
+    bool read =
+        !device->state && succeeded(cudaEventRecord(self().ended, 0), "cudaEventRecord") &&
+        succeeded(cudaEventSynchronize(self().ended), "cudaEventSynchronize") &&
+        succeeded(cudaEventElapsedTime(&ms, self().began, self().ended), "cudaEventElapsedTime");
     return read ? 1e-3 * ms : -1;
 }
 
@@ -162,8 +171,7 @@ bool within(uint64_t asked, int most, const char *what, const char *axis)
 {
     if (asked > uint64_t(most))
         ka_device_fail(&self().device, KA_DEVICE_EXCEEDED,
-                       "%llu %s%s are above the device's limit of %d",
-                       static_cast<unsigned long long>(asked), what, axis, most);
+                       "the launch is beyond the device's limit of %d %s%s", most, what, axis);
     return asked <= uint64_t(most);
 }
 
@@ -231,8 +239,8 @@ extern "C" cudaError_t __wrap_cudaFree(void *address)
 extern "C" __attribute__((visibility("default"))) ka_device *kassay_cuda_open(int ordinal)
 {
     ka_device *device = &self().device;
-    *device = {allocate, release, upload,    download,     clear,        synchronise,
-               start,    stop,    own_bytes, nullptr, close_device, "CUDA events"};
+    *device = {allocate, release, upload,    download, clear,        synchronise,
+               start,    stop,    own_bytes, nullptr,  close_device, "CUDA events"};
     device->align_bytes = 1;
     if (!succeeded(cudaSetDevice(ordinal), "cudaSetDevice"))
         return device;

@@ -22,7 +22,8 @@ static int64_t bytes_after(const ka_buffer *buffer)
  * one in the same place, and so catches reads as well as writes. */
 static int64_t margin(const ka_mirror *mirror, int64_t host_canary_bytes)
 {
-    bool at_guard = mirror->device->trespassed && !mirror->timed && host_canary_bytes < LEAST_HOST_CANARY_BYTES;
+    bool at_guard =
+        mirror->device->trespassed && !mirror->timed && host_canary_bytes < LEAST_HOST_CANARY_BYTES;
     return mirror->bare || at_guard ? 0 : MARGIN_BYTES;
 }
 
@@ -152,7 +153,8 @@ void ka_mirror_send(ka_mirror *mirror, const ka_call *calls, int count)
             continue;
         if (ka_call_owner(calls, i) != i) {
             for (int call = 0; call < count; call++)
-                mirror->calls[call].buffers[i] = mirror->calls[call].buffers[ka_call_owner(calls, i)];
+                mirror->calls[call].buffers[i] =
+                    mirror->calls[call].buffers[ka_call_owner(calls, i)];
         } else if (resize(device, block, measure(mirror, i))) {
             pack(mirror, i);
             block->used = true;
@@ -193,8 +195,8 @@ static void unpack(const ka_mirror *mirror, int index, ka_stray *stray)
 
     ka_stray beyond = {true, .buffer = index};
     const ka_device *device = mirror->device;
-    if (device->trespassed && device->trespassed(block->base, &beyond.offset_bytes, &beyond.wrote) &&
-        !stray->seen) {
+    if (device->trespassed &&
+        device->trespassed(block->base, &beyond.offset_bytes, &beyond.wrote) && !stray->seen) {
         beyond.offset_bytes -= previous->data - block->base;
         *stray = beyond;
     }

@@ -19,7 +19,7 @@ typedef struct ka_allocation {
 /** Set the first three fields and zero the rest. */
 typedef struct ka_mirror {
     ka_device *device;
-    bool bare; /**< no canaries, so that a sanitizer sees each buffer's true size */
+    bool bare;  /**< no canaries, so that a sanitizer sees each buffer's true size */
     bool timed; /**< the host's buffers lie side by side, without canaries */
 
     const ka_call *originals;

@@ -205,7 +205,8 @@ static ka_code build(const ka_source *source, const ka_problem *problem, ka_targ
     for (int i = 0; i < source->files.count; i++)
         if (ka_path_is_among(source->files.items[i], "cl "))
             ka_strings_add(&target->arguments, source->files.items[i]);
-    ka_text_printf(&target->toolchain, "OpenCL C%s%s", source->cflags ? " " : "", arguments[CFLAGS]);
+    ka_text_printf(&target->toolchain, "OpenCL C%s%s", source->cflags ? " " : "",
+                   arguments[CFLAGS]);
     target->copies = target->follows_guards = true;
 
     ka_cl_line *line = malloc(sizeof *line);

@@ -52,8 +52,7 @@ static char *allocate(ka_device *device, size_t bytes)
         release(device, block->base);
     }
     char buffer[32];
-    ka_device_fail(device, KA_DEVICE_EXCEEDED,
-                   "the device has no room for the buffers (%s)",
+    ka_device_fail(device, KA_DEVICE_EXCEEDED, "the device has no room for the buffers (%s)",
                    ka_cl_error_name(status, buffer));
     return NULL;
 }
@@ -87,7 +86,7 @@ static void clear(ka_device *device, char *block, size_t bytes)
 static void synchronise(ka_device *device)
 {
     ka_cl_device *self = (ka_cl_device *)device;
-    ka_cl_succeeded(self, self->cl.Finish(self->queue), "on the device");
+    ka_cl_succeeded(self, self->cl.Finish(self->queue), "fails on the device");
 }
 
 static void forget(ka_cl_device *self, cl_event *event)
@@ -115,7 +114,7 @@ static double stop(ka_device *device)
     int32_t ending = 0;
     self->cl.GetEventInfo(last, KA_CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof ending, &ending, NULL);
     uint64_t began_ns = 0, ended_ns = 0;
-    bool read = ka_cl_succeeded(self, ending < 0 ? ending : 0, "on the device") &&
+    bool read = ka_cl_succeeded(self, ending < 0 ? ending : 0, "fails on the device") &&
                 self->cl.GetEventProfilingInfo(self->first, KA_CL_PROFILING_COMMAND_START,
                                                sizeof began_ns, &began_ns, NULL) == 0 &&
                 self->cl.GetEventProfilingInfo(last, KA_CL_PROFILING_COMMAND_END, sizeof ended_ns,
@@ -186,7 +185,8 @@ static ka_code connect_device(ka_cl_device *self, ka_error *error)
     memcpy(self->most_items, items, sizeof self->most_items);
     self->most_constant_bytes =
         ka_cl_device_number(cl, self->id, KA_CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE);
-    self->device.cache_bytes = ka_cl_device_number(cl, self->id, KA_CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
+    self->device.cache_bytes =
+        ka_cl_device_number(cl, self->id, KA_CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
     self->device.align_bytes =
         ka_max(ka_cl_device_number(cl, self->id, KA_CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 8);
     self->device.trespassed = strcmp(self->info.type, "cpu") == 0 ? ka_guard_trespassed : NULL;
@@ -202,8 +202,8 @@ ka_code ka_cl_device_open(const char *wish, ka_cl_device **opened, ka_error *err
     ka_cl_device *self = calloc(1, sizeof *self);
     if (!self)
         return ka_fail_memory(error);
-    self->device = (ka_device){allocate, release, upload, download,     clear,          synchronise,
-                               start,    stop,    NULL, NULL, close_device, "OpenCL events"};
+    self->device = (ka_device){allocate, release, upload, download, clear,        synchronise,
+                               start,    stop,    NULL,   NULL,     close_device, "OpenCL events"};
     self->info = inventory.devices[index];
     self->id = self->info.handle;
     ka_code code = connect_device(self, error);

@@ -201,9 +201,9 @@ void ka_cl_launch_queue(ka_cl_device *device, const ka_cl_launch *launch,
     bool empty = false, grouped = launch->local.count || function->required_group[0];
     for (int axis = 0; axis < launch->global.count; axis++) {
         int64_t items = evaluate(device, &launch->global.axes[axis], call, 0, "--global");
-        int64_t group = launch->local.count
-                            ? evaluate(device, &launch->local.axes[axis], call, items > 0, "--local")
-                            : (int64_t)function->required_group[axis];
+        int64_t group = launch->local.count ? evaluate(device, &launch->local.axes[axis], call,
+                                                       items > 0, "--local")
+                                            : (int64_t)function->required_group[axis];
         require(device, group, (int64_t)device->most_items[axis], "work-items in a group");
         local[axis] = (size_t)ka_max(group, 1);
         /* OpenCL 1.2 has only whole groups, and host programs round up likewise. */

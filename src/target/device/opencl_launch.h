@@ -9,8 +9,8 @@
 ka_code ka_cl_launch_match(const ka_cl_launch *launch, const ka_cl_function *function,
                            const ka_problem *problem, ka_error *error);
 
-/** `views` holds a buffer object for each buffer that the call owns. Trouble is left in the device's
- * state. */
+/** `views` holds a buffer object for each buffer that the call owns. Trouble is left in the
+ * device's state. */
 void ka_cl_launch_queue(ka_cl_device *device, const ka_cl_launch *launch,
                         const ka_cl_function *function, const ka_call *call, const cl_mem *views);
 

@@ -22,11 +22,11 @@ bool ka_cl_type_parse(const char *name, ka_dtype *element, int *lanes)
         const char *name;
         ka_dtype dtype;
     } types[] = {
-        {"float", KA_F32},         {"double", KA_F64},         {"half", KA_F16},
-        {"char", KA_I8},           {"short", KA_I16},          {"int", KA_I32},
-        {"long", KA_I64},          {"uchar", KA_U8},           {"ushort", KA_U16},
-        {"uint", KA_U32},          {"ulong", KA_U64},          {"unsigned char", KA_U8},
-        {"unsigned int", KA_U32},  {"unsigned short", KA_U16}, {"unsigned long", KA_U64},
+        {"float", KA_F32},        {"double", KA_F64},         {"half", KA_F16},
+        {"char", KA_I8},          {"short", KA_I16},          {"int", KA_I32},
+        {"long", KA_I64},         {"uchar", KA_U8},           {"ushort", KA_U16},
+        {"uint", KA_U32},         {"ulong", KA_U64},          {"unsigned char", KA_U8},
+        {"unsigned int", KA_U32}, {"unsigned short", KA_U16}, {"unsigned long", KA_U64},
         {"unsigned", KA_U32},
     };
     for (int i = 0; i < KA_COUNT(types); i++) {

@@ -12,8 +12,8 @@ typedef enum ka_cl_argument_kind { KA_CL_BUFFER, KA_CL_INTEGER, KA_CL_REAL } ka_
 
 typedef struct ka_cl_argument {
     ka_cl_argument_kind kind;
-    bool cast;       /**< the user vouches for the type */
-    int index;       /**< of the buffer, or of the real attribute; -1 for NULL, or for `real` */
+    bool cast; /**< the user vouches for the type */
+    int index; /**< of the buffer, or of the real attribute; -1 for NULL, or for `real` */
     double real;
     ka_expr integer;
     char text[48];

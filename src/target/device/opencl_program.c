@@ -19,7 +19,8 @@ static ka_code add_file(ka_cl_program *program, const char *path, ka_error *erro
     ka_text_add(&program->source, "#line 1 \"");
     for (const char *at = path; *at; at++)
         ka_text_printf(&program->source, strchr("\"\\\n?", *at) ? "\\%03o" : "%c", *at);
-    ka_text_printf(&program->source, "\"\n%s\n\n", body + (strncmp(body, "\xef\xbb\xbf", 3) ? 0 : 3));
+    ka_text_printf(&program->source, "\"\n%s\n\n",
+                   body + (strncmp(body, "\xef\xbb\xbf", 3) ? 0 : 3));
     ka_text_free(&text);
 
     /* The options are split at spaces, and runtimes differ on quotes, so use those only at need. */
@@ -221,8 +222,8 @@ ka_code ka_cl_program_find(ka_cl_program *program, const char *name, ka_cl_funct
         status =
             cl->GetKernelInfo(function->handle, KA_CL_KERNEL_NUM_ARGS, sizeof count, &count, NULL);
     if (count > KA_CL_MAX_ARGUMENTS)
-        return ka_fail(error, KA_INVALID, "%s has %u parameters, above the limit of %d", name, count,
-                       KA_CL_MAX_ARGUMENTS);
+        return ka_fail(error, KA_INVALID, "%s has %u parameters, above the limit of %d", name,
+                       count, KA_CL_MAX_ARGUMENTS);
     function->parameter_count = (int)count;
     for (uint32_t i = 0; i < count && !status; i++)
         status = read_parameter(program, function->handle, i, &function->parameters[i]);

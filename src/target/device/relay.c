@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "target/device/mirror.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct relay {
@@ -10,6 +11,7 @@ typedef struct relay {
     ka_kernel *inner;
     ka_mirror mirror;
     char *sweeper; /* a block that is cleared to empty the cache */
+    double idle_s; /* what the device's clock reads around no work; negative if it cannot say */
     char device_name[128];
 } relay;
 
@@ -66,9 +68,21 @@ static void empty_cache(relay *self)
     device->synchronise(device);
 }
 
+static double time_nothing(ka_device *device)
+{
+    double least_s = INFINITY;
+    for (int attempt = 0; attempt < 8; attempt++) {
+        device->start(device);
+        least_s = fmin(least_s, device->stop(device));
+    }
+    return least_s;
+}
+
 static void start(ka_driver *driver)
 {
     passage *p = (passage *)driver;
+    if (p->outer->timed && p->self->idle_s == 0)
+        p->self->idle_s = time_nothing(p->self->mirror.device);
     if (p->outer->cold)
         empty_cache(p->self);
     p->outer->start(p->outer);
@@ -82,21 +96,25 @@ static void stop(ka_driver *driver, double unknown_s)
     ka_device *device = p->self->mirror.device;
     p->outer->stop(p->outer, device->stop(device));
     fetch_batch(p);
-    if (p->outer->timed)
-        p->outer->facts.allocated_bytes = device->own_bytes ? device->own_bytes(device) : 0;
+    if (!p->outer->timed)
+        return;
+    p->outer->facts.allocated_bytes = device->own_bytes ? device->own_bytes(device) : 0;
+    p->outer->facts.empty_s = fmax(p->self->idle_s, 0) / driver->count;
 }
 
 static ka_ending run(ka_kernel *kernel, ka_driver *outer)
 {
     static const ka_ending endings[] = {[KA_DEVICE_EXCEEDED] = KA_DECLINED,
                                         [KA_DEVICE_REFUSED] = KA_RAISED,
-                                        [KA_DEVICE_BROKEN] = KA_CORRUPTED};
+                                        [KA_DEVICE_BROKEN] = KA_CORRUPTED,
+                                        [KA_DEVICE_UNFIT] = KA_ABORTED};
     relay *self = (relay *)kernel;
     ka_device *device = self->mirror.device;
-    passage p = {{outer->calls, outer->count, next, start, stop, .timed = outer->timed},
-                 outer,
-                 self,
-                 kernel->has_setup};
+    passage p = {
+        {outer->calls, outer->count, next, start, stop, .timed = outer->timed, .moves = true},
+        outer,
+        self,
+        kernel->has_setup};
     device->state = KA_DEVICE_WELL;
     self->mirror.timed = outer->timed;
     ka_format(outer->facts.device, sizeof outer->facts.device, "%s", self->device_name);

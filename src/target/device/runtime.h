@@ -13,7 +13,8 @@ typedef enum ka_device_state {
     KA_DEVICE_WELL,
     KA_DEVICE_EXCEEDED, /**< the call needs more than the device has */
     KA_DEVICE_REFUSED,  /**< the call is wrong, but did no harm */
-    KA_DEVICE_BROKEN    /**< any other error: the process's context may be lost */
+    KA_DEVICE_BROKEN,   /**< any other error: the process's context may be lost */
+    KA_DEVICE_UNFIT     /**< it cannot run this build at all, which is no verdict on the kernel */
 } ka_device_state;
 
 /** An operation that fails sets `state`, which stays until the user of the device resets it. A
