@@ -5,7 +5,7 @@ PYTHON ?= /usr/bin/python3
 FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
 export KASSAY_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test test-build test-frameworks test-wheel test-browser test-ray lint format bench fuzz soak clean
+.PHONY: all demo test test-build test-frameworks test-wheel test-browser test-ray test-gpu lint format bench fuzz soak clean
 MAKEFLAGS += --no-print-directory
 
 all:
@@ -40,6 +40,10 @@ test-browser: test-build
 test-ray: test-build
 	@scripts/packages.sh install ray
 	$$(scripts/environment.sh ray)/bin/python -m pytest -q tests/cluster $(PYTEST_FLAGS)
+
+test-gpu: test-build
+	@$(BUILD)/kassay devices | grep '^cuda:' || { echo "make test-gpu needs a CUDA device" >&2; exit 2; }
+	KASSAY_GPU=1 $(FRAMEWORKS) -m pytest -q tests/device/test_cuda.py tests/gpu $(PYTEST_FLAGS)
 
 lint: test-build
 	@scripts/packages.sh install lint

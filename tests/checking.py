@@ -50,3 +50,9 @@ def error_of(*args, **options):
 
 def replay(failure, *more, **options):
     return run_json(*shlex.split(failure["replay"])[1:], *more, **options)
+
+
+def example_arguments(path):
+    """The arguments of the `kassay check` command in an example's opening comment."""
+    comment = path.read_text().split("*/")[0].replace("\\\n *", " ")
+    return (path, *shlex.split(comment.split(f"kassay check {path.name}")[1]))

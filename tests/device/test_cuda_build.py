@@ -1,0 +1,29 @@
+"""The real nvcc and the real runtime library, with every GPU hidden."""
+
+import pytest
+from checking import RELU, RELU_CALL, error_of, example_arguments, write
+from support import ROOT
+
+NO_GPU = {"env": {"CUDA_VISIBLE_DEVICES": ""}}
+EXAMPLES = ROOT / "examples/cuda"
+
+
+@pytest.mark.parametrize(
+    ("name", "more"), [("gelu.cu", "--dtype=bf16"), ("softmax.cu", ""), ("cublas.cu", "")]
+)
+def test_the_examples_compile_and_link_but_never_pass(nvcc, name, more):
+    message = error_of(*example_arguments(EXAMPLES / name), *more.split(), **NO_GPU)
+    assert "there is no CUDA device, so nothing was run" in message
+    assert "The kernel compiles and links." in message
+
+
+def test_a_mistake_in_the_line_is_still_reported(nvcc):
+    line = ("--op", "gelu", "--call", "gelu_kernel<<<1, 1>>>(x, out, N + outt)")
+    message = error_of(EXAMPLES / "gelu.cu", *line, **NO_GPU)
+    assert '"outt" is undefined' in message and "did you mean 'out'" in message
+    assert "compiles and links" not in message
+
+
+def test_c_that_was_meant_for_a_gpu_does_not_pass_on_the_processor(tmp_path):
+    source = write(tmp_path, "relu.c", RELU)
+    assert "runs on the processor" in error_of(source, *RELU_CALL, "--device", "cuda")
