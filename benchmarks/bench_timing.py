@@ -22,6 +22,7 @@ SOURCE = ROOT / "benchmarks/kernels/repeated.c"
 CFLAGS = "-O3"
 TIMES = 50
 USUAL_SAMPLES = 30
+BUSY_SECONDS = "0.5"
 NEIGHBOUR = "data = bytearray(1 << 24)\nwhile True: bytes(data)"
 
 
@@ -65,11 +66,11 @@ def usual_method(library: ctypes.CDLL, kernel: Kernel, baseline_times: int) -> s
     return "faster" if speedup > 1.01 else "slower" if speedup < 1 / 1.01 else "same"
 
 
-def ask(library: ctypes.CDLL, kernel: Kernel, baseline_times: int) -> Answer:
+def ask(library: ctypes.CDLL, kernel: Kernel, baseline_times: int, *options: str) -> Answer:
     command = [str(KASSAY), "bench", str(SOURCE), "--op", kernel.op, f"--cflags={CFLAGS}", "--json"]
     command += ["--call", kernel.line(TIMES), "--baseline", kernel.line(baseline_times)]
     command += ["--budget", "0.01", *(f"--set={name}={kernel.size}" for name in kernel.dims)]
-    result = json.loads(subprocess.check_output(command))
+    result = json.loads(subprocess.check_output([*command, *options]))
     low, high = map(float, result["interval"])
     holds_truth = low <= baseline_times / TIMES <= high
     usual_speed = usual_method(library, kernel, baseline_times)
@@ -87,11 +88,14 @@ def report_share(name: str, answers: list[Answer], speeds: set[str], bounds: ran
 
 def measure(library: ctypes.CDLL, kernel: Kernel, runs: int, *, quiet: bool) -> None:
     name = f"{kernel.function}, {'quiet' if quiet else 'busy'}"
-    equal = [ask(library, kernel, TIMES) for _ in range(runs)]
-    unequal = [ask(library, kernel, TIMES + 1) for _ in range(runs if quiet else -(-runs // 4))]
+    # The busy targets ask for no verdict, only for no wrong one, so those runs can be short.
+    limit = ["--max-time", "2" if quiet else BUSY_SECONDS]
+    equal = [ask(library, kernel, TIMES, *([] if quiet else limit)) for _ in range(runs)]
+    unequal = [ask(library, kernel, TIMES + 1, *limit) for _ in range(runs if quiet else runs // 4)]
     report_share(f"{name}: differs from itself", equal, {"faster", "slower"}, range(2))
     if quiet:
         report_share(f"{name}: the same as itself", equal, {"same"}, range(90, 101))
+        print(f"        in a median of {statistics.median(a.elapsed_s for a in equal):.2f} s")
         report_share(f"{name}: finds 2%", unequal, {"faster"}, range(90, 101))
         times = [answer.elapsed_s for answer in unequal]
         measured = f"median {statistics.median(times):.2f} s, longest {max(times):.2f} s"
@@ -118,6 +122,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100, help="for each quiet figure")
     parser.add_argument("--busy-runs", type=int, default=100, help="beside a busy process")
+    parser.add_argument("--kernel", choices=[k.function for k in KERNELS], help="only this one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "repeated.so"
@@ -125,6 +130,8 @@ def main() -> None:
         subprocess.run([compiler, CFLAGS, "-shared", "-fPIC", SOURCE, "-o", path], check=True)
         library = ctypes.CDLL(str(path))
     for kernel in KERNELS:
+        if options.kernel not in (None, kernel.function):
+            continue
         if options.runs:
             measure(library, kernel, options.runs, quiet=True)
         if options.busy_runs:

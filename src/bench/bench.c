@@ -23,7 +23,7 @@ const ka_option_group ka_timing_options = {
         {"cache", "STATE", "the tensors start warm (default) or cold"},
         {"noise", "SHARE", "times this close are the same: 1% (default), or 0.01"},
         {"require-speedup", "X", "fail unless the interval's lower end reaches X"},
-        {"max-time", "SECONDS", "for each shape and mode, if it is not settled sooner; default 2"},
+        {"max-time", "SECONDS", "for each shape and mode; default 2, or 10 if nearly decided"},
         {"no-control", NULL, "do not also time the baseline against itself"},
         {0},
     },
@@ -80,6 +80,7 @@ static ka_code read_timing(run *r, int *threads, ka_error *error)
     int cold = 0;
     result->noise = 0.01;
     r->contest.max_time_s = 2;
+    r->contest.extension = ka_settings_get(r->settings, "max-time") ? 1 : 5;
     KA_TRY(ka_sweep_read(&r->sweep, r->settings, error));
     KA_TRY(ka_settings_int(r->settings, "threads", 1, MOST_THREADS, &asked, error));
     KA_TRY(ka_settings_choice(r->settings, "cache", (const char *const[]){"warm", "cold", NULL},

@@ -26,6 +26,7 @@ typedef struct match {
     double call_s[2]; /* by side, from the pilot */
     int warmups[2];   /* batches that the pilot needed to reach its pace */
     int64_t samples[2];
+    bool extended;
 } match;
 
 static ka_code observe(const match *m, ka_error *error)
@@ -232,6 +233,24 @@ static void summarise(match *m)
     }
 }
 
+/* Only one look may be the last. If that leaves the answer open, all later ones are early again. */
+static bool goes_on(match *m, double next_end_s)
+{
+    ka_ledger *ledger = &m->ledger;
+    double extension = m->contest->extension;
+    bool has_time = next_end_s < m->contest->max_time_s * (m->extended ? extension : 1) &&
+                    ledger->rounds < KA_MOST_ROUNDS;
+    if (ledger->rounds < KA_LEAST_ROUNDS)
+        return true;
+    if (has_time || m->extended)
+        return has_time && !ka_ledger_is_settled(ledger);
+    ledger->look = KA_LOOK_LAST;
+    m->extended =
+        extension > 1 && ledger->rounds < KA_MOST_ROUNDS && ka_ledger_is_close(ledger, extension);
+    ledger->look = m->extended ? KA_LOOK_EARLY : KA_LOOK_LAST;
+    return m->extended;
+}
+
 static ka_code run_match(match *m, const ka_case cases[2], ka_error *error)
 {
     ka_point *point = m->point;
@@ -246,10 +265,7 @@ static ka_code run_match(match *m, const ka_case cases[2], ka_error *error)
         KA_TRY(run_round(m, error));
         longest_s = fmax(longest_s, ka_now_s() - round_began_s);
         point->elapsed_s = ka_now_s() - began_s;
-        bool has_time = point->elapsed_s + 1.5 * longest_s < m->contest->max_time_s;
-        bool last = !has_time || point->rounds == KA_MOST_ROUNDS;
-        m->ledger.look = last ? KA_LOOK_LAST : KA_LOOK_EARLY;
-        more = point->rounds < KA_LEAST_ROUNDS || !(last || ka_ledger_is_settled(&m->ledger));
+        more = goes_on(m, point->elapsed_s + 1.5 * longest_s);
         if (more && point->workers_renewed)
             ka_crew_dismiss(&m->crew, false);
     }

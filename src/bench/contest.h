@@ -10,6 +10,7 @@ typedef struct ka_contest {
     ka_bench_result *result; /**< gives the settings, and takes warnings */
     int parties;
     double max_time_s;
+    double extension; /**< an answer that is nearly decided by then may take this many times that */
     ka_random random;
     uint32_t seed;
     ka_foul foul; /**< has a fault if a kernel went wrong, which is not an error */

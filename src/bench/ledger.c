@@ -90,6 +90,14 @@ bool ka_ledger_is_settled(const ka_ledger *ledger)
     return ka_speed_is_settled(speedup, ledger->noise, ledger->required_speedup);
 }
 
+bool ka_ledger_is_close(const ka_ledger *ledger, double times)
+{
+    ka_estimate speedup = estimate_speedup(ledger);
+    return ledger->parties > 1 && ka_speed_of(speedup, ledger->noise) == KA_UNDECIDED &&
+           log(speedup.high / speedup.low) / 2 < sqrt(times) * log1p(ledger->noise) &&
+           (!ledger->same_workers || ledger->noise > worker_bias);
+}
+
 void ka_ledger_conclude(const ka_ledger *ledger, ka_point *point, ka_strings *warnings)
 {
     point->speedup = point->control = (ka_estimate){NAN, NAN, NAN};

@@ -24,6 +24,8 @@ typedef struct ka_ledger {
 void ka_ledger_add(ka_ledger *ledger, const ka_reading *reading);
 /** True if more rounds would not change the answer. */
 bool ka_ledger_is_settled(const ka_ledger *ledger);
+/** True if the answer is undecided, and `times` as many rounds would probably decide it. */
+bool ka_ledger_is_close(const ka_ledger *ledger, double times);
 /** Sets the point's verdicts and estimates, and adds any warnings, which name its label. */
 void ka_ledger_conclude(const ka_ledger *ledger, ka_point *point, ka_strings *warnings);
 

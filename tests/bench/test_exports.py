@@ -12,7 +12,7 @@ LIGER_COLUMNS = (
     "kernel_name kernel_provider kernel_operation_mode metric_name metric_unit x_name x_label"
     " x_value y_value_50 y_value_20 y_value_80 extra_benchmark_config_str gpu_name timestamp"
     " liger_version"
-).split()
+)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_ligers_csv_has_speed_and_memory(swept):
     result, folder = swept
     with (folder / "csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
-    assert list(rows[0]) == LIGER_COLUMNS and len(rows) == 8
+    assert " ".join(rows[0]) == LIGER_COLUMNS and len(rows) == 8
     points = {point["dims"]["N"]: point for point in result["points"]}
     for row in rows:
         side = points[int(row["x_value"])][row["kernel_provider"]]

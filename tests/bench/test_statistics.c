@@ -315,6 +315,24 @@ TEST(a_control_that_differs_widens_the_interval)
     ka_strings_free(&warnings);
 }
 
+TEST(more_time_is_asked_for_only_where_it_would_decide)
+{
+    static const struct {
+        double speedup, spread;
+        bool close;
+    } cases[] = {{1, 0.002, false}, {1, 0.02, true}, {1, 0.2, false}, {1.1, 0.02, false}};
+    ka_random random = {5};
+    for (int i = 0; i < KA_COUNT(cases); i++) {
+        ka_ledger ledger = {2, 0.01, .look = KA_LOOK_LAST};
+        for (int round = 0; round < 30; round++) {
+            double ratio = cases[i].speedup * factor(&random, cases[i].spread);
+            ka_ledger_add(&ledger,
+                          &(ka_reading){.claimed = ratio, .vouched = ratio, .control = NAN});
+        }
+        assert_int_equal(ka_ledger_is_close(&ledger, 5), cases[i].close);
+    }
+}
+
 TEST(warming_up_ends_when_the_gains_do)
 {
     const double times[] = {9, 5, 2, 1, 1.01, 0.99, 1};
@@ -346,6 +364,7 @@ int main(void)
         cmocka_unit_test(a_baseline_that_is_slow_to_hand_over_is_no_gain),
         cmocka_unit_test(a_gain_that_slow_calls_take_back_is_none),
         cmocka_unit_test(a_control_that_differs_widens_the_interval),
+        cmocka_unit_test(more_time_is_asked_for_only_where_it_would_decide),
         cmocka_unit_test(warming_up_ends_when_the_gains_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
