@@ -40,9 +40,11 @@ static void add_command(ka_text *text, const json_t *report, const char *stage, 
 static void add_kernel(ka_text *text, const json_t *report, const json_t *kernel, bool in_full,
                        bool colour)
 {
-    add_labelled(
-        text, colour, ka_json_text(kernel, "verdict"),
-        ka_line_of("%s: %s", ka_json_text(kernel, "name"), ka_kernel_remark(kernel).text).text);
+    ka_text line = {0};
+    ka_text_printf(&line, "%s: %s", ka_line_of("%s", ka_json_text(kernel, "name")).text,
+                   ka_kernel_remark(kernel).text);
+    add_labelled(text, colour, ka_json_text(kernel, "verdict"), ka_text_string(&line));
+    ka_text_free(&line);
     if (!in_full)
         return;
     const json_t *failure = json_array_get(ka_kernel_failures(kernel), 0);

@@ -93,8 +93,16 @@ static ka_code run_check_under(const subject *s, const char *const *tool, int re
 
 static ka_code run_ncu(const subject *s, ka_text *output, json_t **rows)
 {
-    const char *const tool[] = {"ncu",       "--csv",        "--print-units",      "base",
-                                "--metrics", ka_ncu_metrics, "--target-processes", "all",
+    const char *const tool[] = {"ncu",
+                                "--csv",
+                                "--print-units",
+                                "base",
+                                "--metrics",
+                                ka_ncu_metrics,
+                                "--target-processes",
+                                "all",
+                                "--print-metric-name",
+                                "name",
                                 NULL};
     KA_TRY(run_check_under(s, tool, 1, NULL, output));
     *rows = ka_ncu_read(ka_text_string(output));

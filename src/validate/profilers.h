@@ -8,8 +8,8 @@
 /** What to ask Nsight Compute for. */
 extern const char ka_ncu_metrics[];
 
-/** From `ncu --csv --print-units base`: name, time_s, occupancy, compute and memory, for the last
- * launch of each kernel. */
+/** From `ncu --csv --print-units base --print-metric-name name`: name, time_s, occupancy, compute
+ * and memory, for the last launch of each kernel. */
 json_t *ka_ncu_read(const char *csv);
 /** From `perf script -F pid,ip,sym,dso`: name and share, outside the process `judge`. */
 json_t *ka_perf_read(const char *samples, int64_t judge, const char *program);

@@ -21,13 +21,21 @@ static ka_code explain(ka_tree *tree, const yaml_parser_t *parser, const char *t
     if (parser->context)
         ka_format(context, sizeof context, " (%s, from line %zu)", parser->context,
                   parser->context_mark.line + 1);
-    bool tab = strstr(problem, "tab") || strstr(problem, "cannot start any token");
-    bool glob = strstr(context, "alias") || strstr(problem, "alias");
+    static const char *const hints[][2] = {
+        {"tab", "; indent with plain spaces, not tabs"},
+        {"cannot start any token",
+         "; indent with plain spaces, not tabs, and quote a value that starts with a symbol"},
+        {"alias", "; a glob that starts with * needs quotes"},
+        {"mapping values",
+         "; here and on the line before, check the indentation, that a plain space follows the "
+         "key's ':', and that a value with ': ' in it has quotes"},
+    };
+    const char *hint = "";
+    for (int i = 0; i < KA_COUNT(hints) && !*hint; i++)
+        if (strstr(problem, hints[i][0]) || strstr(context, hints[i][0]))
+            hint = hints[i][1];
     return ka_fail(tree->error, KA_INVALID, "%s, line %zu: %s%s%s", tree->label,
-                   parser->problem_mark.line + 1, problem, context,
-                   tab    ? "; indent with plain spaces, not tabs"
-                   : glob ? "; a glob that starts with * needs quotes"
-                          : "");
+                   parser->problem_mark.line + 1, problem, context, hint);
 }
 
 /* libyaml takes quadratic time over deep nesting and many anchors, and would load only the first

@@ -33,6 +33,7 @@ def names(folder, text):
         ("kernels:\n  - source: *.c\n", "needs quotes"),
         ("kernels:\n  - source: none/*.c\n", "no file matches 'none/*.c'"),
         ("kernels: [{name: a}, {name: a}]", "two kernels are named 'a'"),
+        (ENTRY.replace("op: ", "op:\xa0"), "a plain space follows"),
         ("kernels: []", "lists no kernel"),
         ("", "has no 'kernels'"),
         (ENTRY + "---\n" + ENTRY, "a second document"),
