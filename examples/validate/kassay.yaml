@@ -9,7 +9,6 @@ kernels:
     set: {M: 32, K: 128}
     sweep: {N: [32, 96, 320, 1000]}
     threads: 1
-    max-time: 0.5
 
   - name: softmax_blocked
     source: ../softmax/softmax.c

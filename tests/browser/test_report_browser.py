@@ -62,7 +62,7 @@ def test_the_error_map_shows_every_cell(browser, made):
     cells = made[1]["kernels"][1]["check"]["failures"][0]["map"]
     page = browser.open(made[0])
     for kind, letter in ("right", "."), ("unwritten", "?"):
-        width = page.evaluate(f"""[...document.querySelector(".map div").querySelectorAll(".{kind}")]
+        width = page.evaluate(f"""[...document.querySelectorAll(".map div .{kind}")]
             .reduce((total, run) => total + run.offsetWidth / run.offsetHeight, 0)""")
         assert width == cells.count(letter) > 0
 
