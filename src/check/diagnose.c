@@ -94,6 +94,8 @@ static void find_garbage(ka_inquiry *inquiry, ka_failure *failure)
         c.repeats = 1;
         bool cured = ka_inquiry_passes(inquiry, &c);
         bool steady = cured || (inquiry->latest.fault && inquiry->latest.fault != KA_FAULT_GARBAGE);
+        /* Zeros may suit these values and no others, as when they start a maximum. */
+        cured = cured && !ka_inquiry_can_fail(inquiry, c, 16);
         inquiry->trial->stage.clean = 0;
         if (!steady)
             continue;

@@ -237,9 +237,11 @@ bool ka_diagnose_symptom(ka_inquiry *inquiry, const ka_case *showcase, const ka_
         said = !inquiry->problem->attrs[i].varies && suspect_attribute(trial, i, failure);
     if (said || !known || !describe_cells || inquiry->explained)
         return said || described;
-    if (is_unconditional(inquiry->problem, showcase, rules) && suspect_precision(trial, failure))
+    if (!described && suspect_narrow_sums(inquiry, showcase, failure))
         return true;
-    return described || suspect_narrow_sums(inquiry, showcase, failure);
+    return (is_unconditional(inquiry->problem, showcase, rules) &&
+            ka_inquiry_fails(inquiry, showcase) && suspect_precision(trial, failure)) ||
+           described;
 }
 
 static bool explain_case(ka_inquiry *inquiry, const ka_case *c, char *words, size_t size)

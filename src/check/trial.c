@@ -226,12 +226,14 @@ static ka_code explain_difference(ka_trial *trial, const ka_case *c, int turn, i
     uint64_t seen[] = {digest_outputs(task), digest_outputs(later)};
     bool follows_poison = turn == 1, settles = turn == 1;
     for (int more = 0; more < 4 && (follows_poison || settles); more++) {
-        KA_TRY(call_again(trial, c, more, finding, error));
+        /* Not in strict turns, or a kernel that alternates by itself would seem to follow. */
+        int poison = more == 1 || more == 2;
+        KA_TRY(call_again(trial, c, poison, finding, error));
         if (ka_finding_ends_case(finding))
             return KA_OK;
         ka_stage_collect(&trial->stage, later);
         uint64_t digest = digest_outputs(later);
-        follows_poison &= digest == seen[more % 2];
+        follows_poison &= digest == seen[poison];
         settles &= digest == seen[1];
     }
     for (int i = 0; i < 2; i++)

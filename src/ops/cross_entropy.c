@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "ops/laws/laws.h"
 #include "ops/logits.h"
 
@@ -203,6 +204,35 @@ static void gradient_reference(ka_eval *eval, int64_t unit)
     }
 }
 
+/* Speaks only if stored probabilities give every output, and true ones do not. */
+static bool explain_gradient(const ka_task *task, char *buffer, size_t size)
+{
+    const ka_tensor *x = &task->tensors[X], *out = &task->tensors[GRAD_X];
+    int64_t n = task->dims[DIM_N];
+    double leeway = 2 * ka_dtype_roundoff(out->dtype),
+           floor = ka_dtypes[out->dtype].smallest_normal;
+    bool matters = false;
+    for (int64_t row = 0; ka_dtypes[out->dtype].size == 2 && row < task->dims[DIM_M]; row++) {
+        double target = ka_tensor_get(&task->tensors[TARGET], row), top = -INFINITY, total = 0;
+        double weight =
+            target == task->attrs[IGNORE_INDEX] ? 0 : ka_tensor_get(&task->tensors[GRAD_OUT], row);
+        for (int64_t j = 0; j < n; j++)
+            top = fmax(top, ka_tensor_get(x, row * n + j));
+        for (int64_t j = 0; j < n; j++)
+            total += exp(ka_tensor_get(x, row * n + j) - top);
+        for (int64_t j = 0; j < n; j++) {
+            double p = exp(ka_tensor_get(x, row * n + j) - top) / total, one = (double)j == target;
+            double stored = weight * (ka_element_round(out->dtype, p) - one);
+            if (!(fabs(ka_tensor_get(out, row * n + j) - stored) <= leeway * fabs(stored) + floor))
+                return false;
+            matters |= fabs(weight * (p - one) - stored) > leeway * fabs(stored) + floor;
+        }
+    }
+    ka_format(buffer, size, "the target's probability is rounded to %s before 1 is taken from it",
+              ka_dtypes[out->dtype].name);
+    return matters;
+}
+
 static bool has_classes(int64_t *dims, const double *values)
 {
     (void)values;
@@ -230,6 +260,7 @@ const ka_op ka_op_cross_entropy_backward = {
     .signature = "x[M,N] target:i64[M] grad_out[M] -> grad_x[M,N]",
     CROSS_ENTROPY,
     .reference = gradient_reference,
+    .explain = explain_gradient,
     .flops_each = 6,
     .laws = ka_cross_entropy_backward_laws,
 };

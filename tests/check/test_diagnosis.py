@@ -40,6 +40,7 @@ def diagnosis_of(kernel, bug, seed):
         (MATMUL, "TAIL_DROPPED", "the last K mod 4 terms are left out of the sum"),
         (MATMUL, "TF32_PRODUCTS", "look like TF32 arithmetic; pass --precision tf32"),
         (INT8, "READ_AS_UNSIGNED", "a is read as unsigned"),
+        (INT8, "OLD_OUTPUT_READ", "reads the old contents of out; pass --zeroed"),
         (TRANSPOSE, "TAIL_DROPPED", "the last M mod 16 columns of the last N mod 16 rows"),
         (FFT, "FACTOR_EXTRA", "every output is the reference divided by N"),
     ],
