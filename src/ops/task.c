@@ -1,11 +1,11 @@
 #include "ops/task.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "ops/op.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 /* Far beyond any memory, yet small enough that byte counts cannot overflow. */
 static const int64_t most_elements = (int64_t)1 << 48;
@@ -44,19 +44,15 @@ bool ka_task_shape(ka_task *task)
 
 static ka_code reserve(ka_tensor *tensor, ka_error *error)
 {
-    enum { HUGE_PAGE = 2 << 20 };
     size_t bytes = ka_tensor_bytes(tensor);
     if (!tensor->present || (tensor->data && bytes <= tensor->capacity_bytes))
         return KA_OK;
     free(tensor->data);
-    int64_t alignment = bytes >= HUGE_PAGE / 2 ? HUGE_PAGE : 64;
-    bytes = (size_t)ka_round_up(ka_max((int64_t)bytes, 1), alignment);
-    tensor->data = aligned_alloc((size_t)alignment, bytes);
-    tensor->capacity_bytes = tensor->data ? bytes : 0;
+    int64_t capacity = (int64_t)bytes;
+    tensor->data = ka_block_allocate(&capacity, 64);
+    tensor->capacity_bytes = tensor->data ? (size_t)capacity : 0;
     if (!tensor->data)
         return ka_fail(error, KA_NO_MEMORY, "out of memory for a tensor of %zu bytes", bytes);
-    if (alignment == HUGE_PAGE)
-        madvise(tensor->data, bytes, MADV_HUGEPAGE);
     return KA_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "target/arena.h"
 
+#include "base/memory.h"
+
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -98,7 +100,7 @@ static ka_code grow_on_heap(ka_arena *arena, int slot, ka_error *error)
 {
     free(arena->mapping.starts[slot]);
     int64_t bytes = arena->slots[slot].bytes;
-    arena->mapping.starts[slot] = aligned_alloc((size_t)ka_page_bytes(), (size_t)bytes);
+    arena->mapping.starts[slot] = ka_block_allocate(&bytes, ka_page_bytes());
     arena->mapping.sizes[slot] = arena->slots[slot].bytes = arena->mapping.starts[slot] ? bytes : 0;
     return arena->mapping.starts[slot] ? KA_OK : ka_fail_memory(error);
 }
