@@ -29,7 +29,6 @@ ka_code ka_ring_open(ka_ring *ring, const ka_job jobs[2], int parties, const ka_
     ring->c = *c;
     ka_trial_open(&ring->trial, &jobs[0].request);
     ring->trial.oracles = KA_ORACLE_ALL;
-    ring->trial.judge.detailed = false;
     ring->trial.judge.known_ratio = 1;
     ka_case_shape(ring->trial.problem, &ring->c, &ring->shape);
 

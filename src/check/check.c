@@ -107,8 +107,7 @@ static void note_pass(campaign *run, const ka_case *c, const ka_tally *tally)
         return;
     run->differs |= tally->differs;
     result->worst_ratio = fmax(result->worst_ratio, tally->worst.ratio);
-    if (!run->request->detailed)
-        run->trial.judge.known_ratio = result->worst_ratio;
+    run->trial.judge.known_ratio = result->worst_ratio;
     if (is_ordinary(c)) {
         result->max_absolute_error = fmax(result->max_absolute_error, tally->max_absolute_error);
         run->noise.noise_squares += tally->noise_squares;
@@ -174,12 +173,12 @@ static ka_code run_case(campaign *run, int index, ka_error *error)
     ka_task task = {0};
     bool sampling = run->noise.noise_count < 512 && run->omitted.ordinary < 16 && is_ordinary(c) &&
                     ka_case_shape(request->problem, &shaped, &task) && ka_task_cost(&task) < 1e6;
-    run->trial.judge.detailed = request->detailed || sampling;
+    run->trial.judge.detailed = sampling;
 
     ka_finding finding;
     double began_s = ka_now_s();
     KA_TRY(ka_trial_run(&run->trial, c, &finding, error));
-    run->trial.judge.detailed = request->detailed;
+    run->trial.judge.detailed = false;
     note(run, index, &finding, ka_now_s() - began_s);
     if (request->observe && !request->observe(request->context, c, &finding, index + 1, run->count))
         return ka_fail(error, KA_CANCELLED, "interrupted");

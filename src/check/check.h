@@ -41,7 +41,7 @@ typedef struct ka_check_request {
     bool as_found;        /**< report failures without shrinking or diagnosing them */
     bool one_each_oracle; /**< drop an oracle once it has fired, and stop when none is left */
     bool patient;         /**< pass over no case for being slow */
-    bool detailed;        /**< fill in all of each case's tally, its worst element included */
+    bool extremes;        /**< find each case's largest errors, and the bound at the largest */
     /** The kernel shares a program's heap, so after a stray write it is not called again. */
     bool fragile;
     /** The command that `--case TEXT` completes into a replay. NULL leaves replays empty. */

@@ -78,6 +78,7 @@ typedef struct stretch {
     rule rule;
     int tensor;
     int64_t offset;
+    bool shown; /* its bounds will be read, so they are worked out in full */
 } stretch;
 
 static double ratio_limit(const stretch *s)
@@ -115,10 +116,7 @@ static void measure(const stretch *s, int64_t i, const double *m, ka_miss *miss)
     }
     double base = r->floor + r->relative * size + part(r->f, e->f, i);
     double others = part(r->m, m, i) + part(r->d, e->d, i), slack = others + part(r->g, e->g, i);
-    /* A bound that will be shown is worked out in full. */
-    bool shown = s->whole->judge->capture ||
-                 (s->whole->judge->detailed && error > error_of(&s->share->tally.largest));
-    if (e->refine && r->g != 0 && (shown || !(error - base <= ratio_limit(s) * slack))) {
+    if (e->refine && r->g != 0 && (s->shown || !(error - base <= ratio_limit(s) * slack))) {
         double whole = e->refine(e->context, i);
         slack = others + part(r->g, &whole, 0);
     }
@@ -162,10 +160,6 @@ static void add_details(const stretch *s, int64_t i, const ka_miss *miss)
     double rounded = ka_element_round(s->rule.dtype, miss->expected);
     if (!isfinite(error) || !isfinite(rounded))
         return;
-    if (error > error_of(&tally->largest))
-        tally->largest = *miss;
-    if (size > 0)
-        tally->max_relative_error = fmax(tally->max_relative_error, error / size);
     if (rounded != miss->expected && size >= ka_dtypes[s->rule.dtype].smallest_normal) {
         tally->inexact++;
         tally->rounded_outwards +=
@@ -252,6 +246,30 @@ static void look_for_examples(const stretch *s, int64_t first, int64_t n, const 
     }
 }
 
+static void find_extremes(const stretch *s, int64_t first, int64_t n, const double *got,
+                          const double *value)
+{
+    ka_tally *tally = &s->share->tally;
+    double largest = error_of(&tally->largest), relative = tally->max_relative_error;
+    int64_t at = -1;
+    for (int64_t i = 0; i < n; i++) {
+        double error = fabs(got[i] - value[i]), size = fabs(value[i]);
+        if (error > largest && isfinite(error)) {
+            largest = error;
+            at = i;
+        }
+        if (error > relative * size && size > 0 && isfinite(error))
+            relative = error / size;
+    }
+    tally->max_relative_error = relative;
+    if (at < 0)
+        return;
+    stretch shown = *s;
+    shown.shown = true;
+    tally->largest = (ka_miss){s->tensor, s->offset + first + at, got[at], value[at]};
+    measure(&shown, first + at, s->expected->m, &tally->largest);
+}
+
 static void judge_chunk(const stretch *s, int64_t first, int64_t n)
 {
     const ka_judge *judge = s->whole->judge;
@@ -286,6 +304,8 @@ static void judge_chunk(const stretch *s, int64_t first, int64_t n)
     }
     if (largest > tally->max_absolute_error && !isinf(largest))
         tally->max_absolute_error = largest;
+    if (judge->extremes)
+        find_extremes(s, first, n, got, value);
 
     bool every = judge->detailed || judge->capture || r->same_bits;
     for (int64_t i = 0; (suspect || every) && i < n; i++) {
@@ -301,7 +321,8 @@ static void judge_stretch(judging *whole, int thread, int tensor, int64_t offset
                           const ka_expected *expected)
 {
     rule r = rule_for(whole->judge, whole->task->tensors[tensor].dtype, expected);
-    stretch s = {whole, &whole->shares[thread], expected, r, tensor, offset};
+    stretch s = {whole,  &whole->shares[thread],       expected, r, tensor,
+                 offset, whole->judge->capture != NULL};
     s.share->tally.judged += n;
     s.share->tally.bounded |= !r.exact;
     for (int64_t first = 0; first < n; first += CHUNK)

@@ -24,9 +24,11 @@ typedef struct ka_tally {
     int64_t undefined;  /**< elements left unjudged because the reference has no value there */
     double max_absolute_error;
 
-    /* Only from a judge that is `detailed`. */
+    /* Only from a judge that looks for `extremes`. */
     double max_relative_error;
-    ka_miss largest;                   /**< the element with the largest finite absolute error */
+    ka_miss largest; /**< the element with the largest finite absolute error */
+
+    /* Only from a judge that is `detailed`. */
     int64_t inexact, rounded_outwards; /**< the latter counts -1 for each output rounded inwards */
     double noise_squares;              /**< of each error beyond storing, over its d gauge */
     int64_t noise_count;
@@ -46,6 +48,7 @@ typedef struct ka_judge {
     ka_evaluator evaluator;
     ka_arithmetic arithmetic;
     double known_ratio; /**< a worst ratio already seen, below which none needs working out */
+    bool extremes;      /**< also find the largest errors */
     bool detailed;      /**< look at every element by itself, which is ten times slower */
     bool exact;         /**< demand the rounded reference itself */
     ka_capture *capture;

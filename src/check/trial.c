@@ -27,7 +27,7 @@ void ka_trial_open(ka_trial *trial, const ka_check_request *request)
     trial->judge = (ka_judge){problem,
                               {request->pool, ka_rows_for(ka_cpu_simd())},
                               problem->arithmetic,
-                              .detailed = request->detailed,
+                              .extremes = request->extremes,
                               .exact = problem->exact};
     trial->pace.timeout_s = request->timeout_s;
     trial->pace.compiles_per_shape = problem->compiles_per_shape;

@@ -182,7 +182,7 @@ static ka_code conduct(examination *e, const ka_member *member, ka_error *error)
         .pool = e->examiner->pool,
         .effort = KA_EFFORT_NORMAL,
         .seed = options->seed ? options->seed : 1,
-        .detailed = true,
+        .extremes = true,
         .fragile = true,
         .observe = observe,
         .context = e,
