@@ -57,7 +57,7 @@ def test_completion(prefix, shell):
     assert set(shell(prefix, "kassay sim su")) == {"submit"}
     assert set(shell(prefix, "kassay check k.c --op softm")) >= {"softmax", "softmax_backward"}
     assert "layernorm" in shell(prefix, "kassay ops layer")
-    for command in ("check", "sim run"):
+    for command in commands():
         assert set(shell(prefix, f"kassay {command} --")) == flags(command)
 
 
