@@ -1,7 +1,7 @@
 /* A softmax over each row of an M by N matrix, with one work-group of 64 to a row.
  *
- *     kassay check softmax.cl --op softmax --call 'softmax(x, out, M, N)' --global 'M*64' --local
- * 64
+ *     kassay check softmax.cl --op softmax --global 'M*64' --local 64 \
+ *         --call 'softmax(x, out, M, N)'
  */
 #define GROUP 64
 
