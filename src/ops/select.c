@@ -64,6 +64,30 @@ static bool explain_ties(const ka_task *task, char *buffer, size_t size)
     return !always_first;
 }
 
+/* Speaks only if some position lost its high bits, and every other one is right. */
+static bool explain_narrow_position(const ka_task *task, char *buffer, size_t size)
+{
+    const ka_tensor *x = &task->tensors[X];
+    int64_t n = task->dims[DIM_N];
+    bool cut = false;
+    for (int64_t row = 0; row < task->dims[DIM_M]; row++) {
+        int64_t best = 0;
+        for (int64_t j = 1; j < n; j++)
+            best = ka_tensor_get(x, row * n + j) > ka_tensor_get(x, row * n + best) ? j : best;
+        double chosen = ka_tensor_get(&task->tensors[OUT], row);
+        if (chosen != (uint16_t)best && chosen != (int16_t)best)
+            return false;
+        cut |= chosen != (double)best;
+    }
+    ka_format(buffer, size, "the position is kept in 16 bits");
+    return cut;
+}
+
+static bool explain_position(const ka_task *task, char *buffer, size_t size)
+{
+    return explain_ties(task, buffer, size) || explain_narrow_position(task, buffer, size);
+}
+
 static bool has_columns(int64_t *dims, const double *attrs)
 {
     (void)attrs;
@@ -108,7 +132,7 @@ const ka_op ka_op_argmax = {
     .long_dim = "M",
     .derive = has_columns,
     .reference = argmax_reference,
-    .explain = explain_ties,
+    .explain = explain_position,
     .flops_each = 1,
     .laws = ka_argmax_laws,
 };

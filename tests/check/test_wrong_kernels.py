@@ -22,7 +22,7 @@ KERNELS = {
         ("size band", "sum", "sum_with_band(x, out, M, N)", "value",
          "fails only when N is from 1025 to 2048 and N is odd"),
         ("narrow index", "argmax", "argmax_short_index(x, out, M, N)", "exact",
-         ".*N has to pass 2\\^16, as with a 16-bit index.*"),
+         "the position is kept in 16 bits.*"),
         ("ties", "argmax", "argmax_last_tie(x, out, M, N)", "exact",
          "of equal maxima, the last is chosen, not the first(; fails only when N > 1)?"),
         ("dimension assumed 1", "matmul", "matmul_first_b(a, b, out, B, M, N, K)", "value",
