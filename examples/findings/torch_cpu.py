@@ -14,3 +14,8 @@ print("attention, should be nan:", F.scaled_dot_product_attention(query, keys, k
 
 logits = torch.zeros(65536, dtype=torch.float16)
 print("log_softmax, should be -11.09:", logits.log_softmax(0)[0].item())
+
+flat = torch.ones(1, 4, dtype=torch.float16)
+weight = torch.ones(4, dtype=torch.float16, requires_grad=True)
+F.layer_norm(flat, (4,), weight, eps=1e-12).sum().backward()
+print("layer_norm's weight gradient, should be 0:", weight.grad.tolist())

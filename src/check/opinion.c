@@ -174,7 +174,8 @@ static ka_code estimate(const hearing *h)
     if (!is_ordinary(h) || gain < 0 || h->finding->unjudged)
         return KA_OK;
     opinion->ordinary_cases++;
-    opinion->unstable_cases += gain > 0.25;
+    /* A gradient is often zero but for rounding, and its forward pass has shown itself steady. */
+    opinion->unstable_cases += gain > 0.25 && !problem->gradients;
     if (opinion->unstable_cases < 3 || 2 * opinion->unstable_cases <= opinion->ordinary_cases)
         return KA_OK;
     char detail[160];

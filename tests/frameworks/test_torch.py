@@ -1,0 +1,184 @@
+import functools
+import types
+
+import kassay
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from kassay import _frameworks
+
+check = functools.partial(kassay.check, framework="torch", effort="quick")
+OWN = {"signature": "x[M,N] w[N] -> out[M,N]"}
+
+
+def eager(x, w):
+    wide = x.float()
+    return (wide * (wide.square().mean(-1, keepdim=True) + 1e-5).rsqrt() * w).to(x.dtype)
+
+
+def fused(bug=None):
+    class RmsNorm(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, w):
+            scale = (x.float().square().mean(-1, keepdim=True) + 1e-5).rsqrt()
+            ctx.save_for_backward(x, w, scale)
+            return (x * scale * w).to(x.dtype)
+
+        @staticmethod
+        def backward(ctx, upstream):
+            x, w, scale = ctx.saved_tensors
+            if bug == "upstream is a scalar":
+                upstream = upstream[:1, :1].expand_as(x)
+            unit, h = x * scale, upstream.float() * w
+            along = 0 if bug == "term left out" else unit * (h * unit).mean(-1, keepdim=True)
+            rows = slice(32 if bug == "rows left out" else None)
+            return (scale * (h - along)).to(x.dtype), (upstream * unit)[rows].sum(0).to(w.dtype)
+
+    return lambda x, w: RmsNorm.apply(x, w)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("problem", [{"op": "rmsnorm"}, {**OWN, "reference": eager}])
+@pytest.mark.parametrize("bug", [None, "upstream is a scalar", "term left out", "rows left out"])
+def test_a_backward_pass_of_ones_own(problem, dtype, bug):
+    result = check(fused(bug), backward=True, dtype=dtype, **problem)
+    assert result.passed == (bug is None), result
+    if bug:
+        assert ("grad_w" if bug == "rows left out" else "grad_") in str(result)
+        assert "gradients=True" in result.failures[0].replay
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_allowing_for_saved_results_hides_no_wrong_gradient(dtype):
+    def softmax(x):
+        e = (x - x.amax(-1, keepdim=True)).float().exp()
+        return (e / e.sum(-1, keepdim=True).detach()).to(x.dtype)
+
+    def tanh(x):
+        return x.tanh().detach() + 0.8 * (x.tanh() - x.tanh().detach())
+
+    assert not check(softmax, "softmax", gradients=True, dtype=dtype)
+    assert not check(tanh, "tanh", gradients=True, dtype=dtype)
+
+
+def test_a_kernel_without_a_backward_pass():
+    assert "does not require grad" in str(check(lambda x: x.relu().detach(), "relu", backward=True))
+
+
+def test_sixteen_bit_faults():
+    def truncated(x):
+        return (x.float().softmax(-1).view(torch.int32) >> 16).short().view(torch.bfloat16)
+
+    def narrow_total(x):
+        return functools.reduce(torch.add, (part.sum(-1) for part in x.split(16, -1)))
+
+    assert check(truncated, "softmax", dtype="bf16", effort=None).failures[0].check == "truncation"
+    assert not check(narrow_total, "sum", dtype="f16")
+    assert not check(lambda x: F.gelu(x, approximate="tanh"), "gelu", dtype="bf16")
+
+
+class Lazy(torch.Tensor):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("kernel", "words"),
+    [
+        (lambda x: x.relu().as_subclass(Lazy), "lazy stand-in"),
+        (lambda x: x.relu().numpy(), "is the framework numpy?"),
+        (lambda x: x.relu().to("meta"), "on the device meta"),
+        (lambda x: x.relu().to_sparse(), "sparse"),
+        (lambda x: x.relu().half(), "torch.float16"),
+    ],
+)
+def test_what_is_not_an_output(kernel, words):
+    assert words in " ".join(str(check(kernel, "relu")).split())
+
+
+def test_views_are_real():
+    def ignores_offset(x):
+        return x.as_strided(x.shape, x.stride(), 0).relu()
+
+    assert check(ignores_offset, "relu").warnings
+    assert not check(ignores_offset, "relu", views=True)
+
+
+def test_a_module_in_a_worker():
+    check(torch.nn.Softmax(-1), "softmax", isolate=True).assert_passed()
+
+
+def test_bench_gives_three_modes():
+    options = {"framework": "torch", "effort": "quick", "max_time": 0.1, "set": {"M": 64}}
+    result = kassay.bench(
+        fused(), "rmsnorm", baseline=eager, backward=True, sweep={"N": [64, 96]}, **options
+    )
+    assert [point.mode for point in result.points] == ["forward", "backward", "full"] * 2
+    assert all(p.candidate.median_s > 0 and p.baseline.peak_memory_bytes > 0 for p in result.points)
+    wrong = kassay.bench(fused("term left out"), baseline=eager, backward=True, **OWN, **options)
+    assert not wrong and not wrong.points
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_missing_gpu_is_an_error():
+    with pytest.raises(kassay.KassayError, match="finds no CUDA GPU"):
+        check(torch.relu, "relu", device="cuda")
+
+
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    """The CUDA path on the processor's memory. Gives the list of what happens."""
+    events = []
+    cuda = types.SimpleNamespace(
+        is_available=lambda: True,
+        device_count=lambda: 1,
+        get_device_name=lambda device: "a pretend GPU",
+        synchronize=lambda device: events.append("wait"),
+        reset_peak_memory_stats=lambda device: None,
+        memory_allocated=lambda device: 1000,
+        max_memory_allocated=lambda device: 9000,
+    )
+    stand_in = types.SimpleNamespace(**vars(torch))
+    stand_in.cuda, stand_in.device = cuda, lambda name: torch.device("cpu")
+    monkeypatch.setattr(_frameworks, "require", lambda module, purpose: stand_in)
+    return events
+
+
+def test_the_device_path(pretend_gpu):
+    def relu(x):
+        pretend_gpu.append("call")
+        return x.relu()
+
+    def past_the_end(x, out):
+        out.copy_(x.relu())
+        np.lib.stride_tricks.as_strided(out.numpy(), (len(out) + 1,))[-1] = 0
+
+    options = {"framework": "torch", "device": "cuda", "effort": "quick", "set": {"N": 500}}
+    timing = kassay.bench(relu, "relu", max_time=0.05, **options).candidate
+    assert timing.hardware == "a pretend GPU" and timing.allocated_bytes == 8000 - 4 * 500
+    assert pretend_gpu[:3] == ["wait", "call", "wait"] and pretend_gpu[-1] == "wait"
+    assert check(past_the_end, "relu", device="cuda").failures[0].check == "write_outside"
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])
+def test_assert_close_agrees_with_torch(dtype):
+    torch.manual_seed(0)
+    expected, verdicts = torch.randn(33, 17).to(dtype).requires_grad_(), set()
+    for exponent in range(-30, 0):
+        actual, outcomes = (expected * (1 + 2.0**exponent)).T.contiguous().T, []
+        for close in kassay.assert_close, torch.testing.assert_close:
+            try:
+                outcomes.append(close(actual, expected) is None)
+            except AssertionError:
+                outcomes.append(False)
+        assert outcomes[0] == outcomes[1]
+        verdicts.update(outcomes)
+    assert verdicts == {True, False}
+
+
+def test_score_takes_tensors():
+    def test(kernel):
+        x = torch.randn(4, 100, generator=torch.Generator().manual_seed(0)).bfloat16()
+        torch.testing.assert_close(kernel(x), x.softmax(-1))
+
+    assert kassay.score("softmax", test, dtype=torch.bfloat16).let_through
