@@ -32,7 +32,7 @@ class Batch(ctypes.Structure):
         ("strides", c_int64 * AXES * TENSORS),
         ("cold", c_int64),
         ("whole", c_int64),
-        ("weighed", c_int64),
+        ("lap", c_int64),
         ("nudge", c_double),
         ("nudge_key", ctypes.c_uint64),
         ("ending", c_int64),

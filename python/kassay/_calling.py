@@ -36,12 +36,16 @@ class Caller:
 
 def _parameters(function: Callable[..., Any]) -> list[Parameter] | None:
     """None for a built-in that does not say."""
-    # A torch module's __call__ takes anything.
-    forward = getattr(function, "forward", None)
+    # A torch module's __call__ takes anything, and so does an autograd function's apply.
+    owner = getattr(function, "__self__", None)
+    applies = isinstance(owner, type) and function.__name__ == "apply"
+    forward = getattr(owner if applies else function, "forward", None)
     try:
-        return list(inspect.signature(forward or function).parameters.values())
+        parameters = list(inspect.signature(forward or function).parameters.values())
     except (TypeError, ValueError):
         return None
+    has_context = applies and forward and "setup_context" not in vars(owner)
+    return parameters[1:] if has_context else parameters
 
 
 def _name_tensors(slots: list[Parameter], outline: Outline) -> dict[str, str]:

@@ -17,8 +17,8 @@ import numpy as np
 
 from . import _bridge
 from ._calling import bind, describe
+from ._compilers import allow_recompiling, compiles_per_shape
 from ._kernel import Kernel, open_kernel
-from ._loading import compiles_per_shape
 from ._native import KassayError
 from ._parcel import pack
 from ._spec import Spec
@@ -104,7 +104,7 @@ class Host:
             _bridge.Poll(lambda: self.pending is not None),
         )
         # NaN and overflow are what some cases are for.
-        with self.cleanup, np.errstate(all="ignore"):
+        with self.cleanup, np.errstate(all="ignore"), allow_recompiling():
             self._defer_interrupts()
             try:
                 yield ctypes.byref(callbacks)

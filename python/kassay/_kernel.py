@@ -12,11 +12,14 @@ import numpy as np
 
 from ._bridge import ABORTED, CORRUPTED, DECLINED, RAISED, RETURNED, Batch, memory_at
 from ._calling import Caller
+from ._compilers import forget_shapes
 from ._frameworks import CARRIERS, Bytes, Jitter, Layout, open_framework
 from ._loading import explain
 from ._native import KassayError
 from ._spec import Spec, Tensor, WrongResult
 
+# The first may compile, and the second is still only a warm-up, which weighing may slow.
+WEIGHED_LAP = 2
 ATTRIBUTE_TYPES: dict[str, Callable[[float], object]] = {
     "flag": bool,
     "integer": int,
@@ -104,6 +107,8 @@ class Kernel:
         return place.region, np.frombuffer(memory_at(place.region, place.bytes), np.uint8), layout
 
     def prepare(self, batch: Batch) -> None:
+        if batch.lap == 1 and self.in_process:
+            forget_shapes(self.caller.function)
         scalars: dict[str, Any] = dict(zip(self.buffers.dims, batch.dims, strict=False))
         for (name, kind), value in zip(self.buffers.attrs.items(), batch.attrs, strict=False):
             scalars[name] = ATTRIBUTE_TYPES[kind](value)
@@ -129,7 +134,7 @@ class Kernel:
         if batch.cold:
             self.framework.empty_caches(tensors)
         self.framework.synchronize()
-        if batch.weighed:
+        if batch.lap == WEIGHED_LAP:
             self.framework.reset_peak()
 
     def _action(self, values: dict[str, Any]) -> Callable[[], Any]:
@@ -141,7 +146,7 @@ class Kernel:
         self.framework.synchronize(self.results)
 
     def finish(self, batch: Batch) -> None:
-        if batch.weighed:
+        if batch.lap == WEIGHED_LAP:
             # The library counts the outputs itself.
             peak, kept = self.framework.peak_bytes(), sum(map(self._returned_bytes, self.calls))
             batch.peak_bytes = peak if peak < 0 else max(peak - kept, 0)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import dis
 import importlib.util
-import re
 import sys
 import traceback
 import types
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ._calling import Caller, compile_line, is_bare_name, names_in
+from ._compilers import mentions_compiler
 from ._native import KassayError
 from ._spec import Spec
 
@@ -29,7 +29,6 @@ MODULES = {
     "math": "math",
     "kassay_eager": "kassay._eager",
 }
-COMPILERS = re.compile(r"\b(triton|tilelang|helion|cutlass|torch\.compile|torch\._dynamo)\b")
 
 
 def explain(error: BaseException) -> str:
@@ -106,35 +105,3 @@ def survey_line(spec: Spec) -> dict[str, Any]:
     bare = is_bare_name(spec.line, spec.outline)
     names = load_line(spec).names if bare else names_in(spec.line, spec.outline)
     return {"names": spec.outline.implied_by(names), "compiles": mentions_compiler(spec)}
-
-
-def mentions_compiler(spec: Spec) -> bool:
-    texts = [spec.line, *(Path(path).read_text(errors="replace") for path in spec.files)]
-    return any(COMPILERS.search(text) for text in texts)
-
-
-def _reaches_compiler(value: object, seen: set[int], depth: int) -> bool:
-    if id(value) in seen or depth < 0:
-        return False
-    seen.add(id(value))
-    if isinstance(value, types.ModuleType):
-        return bool(COMPILERS.match(value.__name__))
-    if COMPILERS.match(type(value).__module__):
-        return True
-    if isinstance(value, types.FunctionType):
-        # torch.compile marks the function that it returns.
-        if any(key.startswith("_torchdynamo") for key in vars(value)):
-            return True
-        reached = [value.__globals__.get(name) for name in value.__code__.co_names]
-        reached += [c.cell_contents for c in value.__closure__ or () if c != types.CellType()]
-    elif callable(value):
-        parts = ("func", "__func__", "__self__", "forward", "backward")
-        reached = [getattr(value, part, None) for part in parts]
-    else:
-        return False
-    return any(_reaches_compiler(item, seen, depth - 1) for item in reached)
-
-
-def compiles_per_shape(function: object) -> bool:
-    """Whether a callable leads to a compiler that specialises on shapes."""
-    return _reaches_compiler(function, set(), 6)

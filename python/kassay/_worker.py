@@ -8,7 +8,8 @@ import sys
 from typing import Any
 
 from ._calling import Caller, bind
-from ._loading import explain, load_line, mentions_compiler, survey_line
+from ._compilers import allow_recompiling, mentions_compiler
+from ._loading import explain, load_line, survey_line
 from ._native import KassayError
 from ._spec import Spec
 
@@ -57,7 +58,7 @@ def serve(spec: Spec) -> None:
     except (Exception, SystemExit) as error:
         entry("worker_serve")(None, complaint(error).encode(errors="replace"))
         return
-    with numpy.errstate(all="ignore"):
+    with numpy.errstate(all="ignore"), allow_recompiling():
         entry("worker_serve")(Step(lambda _, number, batch: kernel.step(number, batch[0])), None)
 
 

@@ -35,7 +35,7 @@ typedef struct ka_python_batch {
     double attrs[KA_MAX_ATTRS];
     int64_t shapes[KA_MAX_TENSORS][KA_MAX_AXES], strides[KA_MAX_TENSORS][KA_MAX_AXES];
     int64_t cold, whole; /**< as in ka_driver */
-    int64_t weighed;     /**< its peak of memory is wanted, even if that slows it */
+    int64_t lap;         /**< counts the timed batches of the same work from 1; 0 for any other */
     ka_nudge nudge;
 
     /* Python sets these. */

@@ -12,24 +12,18 @@ typedef struct python_kernel {
     ka_python_step *step;
     int handle;
     ka_python_batch batch;
-    int room;              /* calls that the batch's places can hold */
-    int64_t timed_batches; /* in a row, of the same work */
+    int room; /* calls that the batch's places can hold */
 } python_kernel;
 
-/* The first batch of new work may compile, and the second is still only a warm-up. */
-static void choose_weighing(python_kernel *self, const ka_driver *driver)
+static void count_lap(ka_python_batch *batch, const ka_driver *driver)
 {
-    ka_python_batch *batch = &self->batch;
     bool same = driver->timed && driver->whole == batch->whole &&
                 memcmp(batch->dims, driver->calls->dims, sizeof batch->dims) == 0;
     for (int i = 0; i < KA_MAX_ATTRS; i++)
         same &= batch->attrs[i] == driver->calls->attrs[i];
-    if (!same || !self->timed_batches) {
-        self->timed_batches = 0;
+    batch->lap = same ? batch->lap + 1 : driver->timed;
+    if (batch->lap <= 1)
         batch->peak_bytes = -1;
-    }
-    self->timed_batches += driver->timed;
-    batch->weighed = self->timed_batches == 2;
 }
 
 static bool describe(python_kernel *self, const ka_driver *driver)
@@ -42,7 +36,7 @@ static bool describe(python_kernel *self, const ka_driver *driver)
         if (!batch->places)
             return false;
     }
-    choose_weighing(self, driver);
+    count_lap(batch, driver);
     const ka_call *first = driver->calls;
     batch->count = driver->count;
     batch->cold = driver->cold;

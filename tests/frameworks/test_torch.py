@@ -35,7 +35,7 @@ def fused(bug=None):
             rows = slice(32 if bug == "rows left out" else None)
             return (scale * (h - along)).to(x.dtype), (upstream * unit)[rows].sum(0).to(w.dtype)
 
-    return lambda x, w: RmsNorm.apply(x, w)
+    return RmsNorm.apply
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -102,6 +102,20 @@ def test_views_are_real():
 
     assert check(ignores_offset, "relu").warnings
     assert not check(ignores_offset, "relu", views=True)
+
+
+def test_torch_compile_is_always_judged_and_is_timed_on_fixed_shapes():
+    ran = []
+
+    def backend(graph, examples):
+        fixed = not any(isinstance(example, torch.SymInt) for example in examples)
+        return lambda *inputs: ran.append(fixed) or graph(*inputs)
+
+    compiled, calls = torch.compile(lambda x: x.relu(), backend=backend), []
+    options = {"framework": "torch", "effort": "quick", "sweep": {"N": [99, 999]}, "max_time": 0.05}
+    with torch._dynamo.config.patch(cache_size_limit=1):
+        assert kassay.bench(lambda x: calls.append(1) or compiled(x), "relu", **options)
+    assert len(ran) == len(calls) and not all(ran) and all(ran[-10:])
 
 
 def test_a_module_in_a_worker():
