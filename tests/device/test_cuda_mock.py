@@ -100,7 +100,7 @@ def test_only_launches_lie_between_the_events(on_mock, log, cache):
     lap = r"record:0 (?:launch:\d+ )*synchronise:0 record:0 elapsed:0"
     for operations in log():
         assert len(re.findall(lap, operations)) == operations.count("elapsed")
-    assert any("launch:1024 launch:1024" in operations for operations in log())
+    assert any("record:0 launch:1024" in operations for operations in log())
     # Twice the mock's L2, cleared after the upload.
     flushes = [
         re.findall(f"memset:{6 << 20} synchronise:0 {lap}", operations) for operations in log()

@@ -12,8 +12,8 @@ enum { GUARD_BYTES = 64 << 20, MOST_BLOCKS = 4 * KA_MAX_BUFFERS };
 static struct guarded {
     _Atomic(char *) base;
     int64_t bytes;
-    atomic_bool touched;
     int64_t offset_bytes;
+    atomic_bool touched;
     bool wrote;
 } blocks[MOST_BLOCKS];
 static struct sigaction earlier;
