@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def run(*args, env=None, **options):
         **options,
     )
     assert done.returncode in (0, 1, 2), done.stderr
-    assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
+    assert not re.search(r"\wSanitizer|runtime error:", done.stderr), done.stderr
     return done
 
 
