@@ -26,7 +26,6 @@ static const char closing[] =
     ".TP\n.B 2\nCould not judge: bad usage, an unreadable file or a build error.\n"
     ".SH ENVIRONMENT\n"
     ".TP\n.BR CC \", \" CXX\nThe compilers for a kernel in C and in C++.\n"
-    ".TP\n.B NVCC\nThe compiler for a kernel in CUDA.\n"
     ".TP\n.B KASSAY_PYTHON\nThe interpreter for a kernel in Python.\n"
     ".TP\n.B KASSAY_CACHE\nThe folder for compiled kernels.\n"
     ".TP\n.B KASSAY_SIMD\nCaps kassay's own instruction set: portable, avx2 or avx512.\n"
