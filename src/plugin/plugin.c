@@ -190,7 +190,7 @@ static ka_code check_member(ka_plugin_run *run, ka_plugin_check *check, const ka
 static ka_code add_check(ka_plugin_run *run, const ka_member *member, const ka_settings *user,
                          const ka_strings *files, ka_error *error)
 {
-    ka_plugin_check **grown = realloc(run->checks, (size_t)(run->count + 1) * sizeof *grown);
+    ka_plugin_check **grown = realloc(run->checks, (size_t)(run->count + 1) * sizeof(void *));
     run->checks = grown ? grown : run->checks;
     ka_plugin_check *check = grown ? calloc(1, sizeof *check) : NULL;
     if (!check)

@@ -155,7 +155,8 @@ static void list_extras(const ka_op *op, char *takes, size_t size)
     assert_int_equal(ka_signature_parse(op->signature, &signature, NULL), KA_OK);
     for (int i = 0; i < signature.tensor_count; i++) {
         const char *name = signature.tensors[i].name;
-        ka_append(takes, size, signature.tensors[i].rank >= 2 ? "%s_stride " : "", name);
+        if (signature.tensors[i].rank >= 2)
+            ka_append(takes, size, "%s_stride ", name);
         ka_append(takes, size, "%s ", name);
     }
     for (int i = 0; i < signature.dim_count; i++)
