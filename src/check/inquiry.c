@@ -142,7 +142,8 @@ static bool find_history(ka_inquiry *inquiry, const ka_case *cases, int index)
         inquiry->history_count = 1;
         inquiry->history[0] = suspects[i];
         /* Twice, since a race would also fail now and then after any history. */
-        if (ka_inquiry_fails(inquiry, c) && ka_inquiry_fails(inquiry, c)) {
+        bool once = ka_inquiry_fails(inquiry, c);
+        if (once && ka_inquiry_fails(inquiry, c)) {
             inquiry->history_count = 0;
             bool alone = ka_inquiry_fails(inquiry, c);
             inquiry->history_count = !alone;

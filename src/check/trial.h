@@ -23,10 +23,10 @@ struct ka_trial {
     ka_task task, spare;
     bool spare_ran; /**< the latest call of a law was on `spare` */
     ka_case last;
+    bool given;     /**< the caller put the inputs in `task`, for the next case only */
     bool generated; /**< `task` holds the inputs of `last` */
     bool accepted;  /**< and outputs that passed, with this tally */
     ka_tally accepted_tally;
-    bool given; /**< the caller put the inputs in `task`, for the next case only */
 
     struct {
         uint32_t seed;

@@ -76,18 +76,17 @@ static bool fails_on(ka_inquiry *inquiry, ka_case c, const ka_pattern *values)
  * What a pattern hunts is a fair guess at the bug only if no other pattern shows it. */
 static void state_patterns(ka_inquiry *inquiry, const ka_case *showcase, ka_failure *failure)
 {
-    const ka_pattern *patterns[KA_MAX_PATTERNS], *named[MOST_NAMED] = {failure->c.values};
+    const ka_pattern *patterns[KA_MAX_PATTERNS], *found = failure->c.values;
+    char others[256] = "";
     int count = 1;
     for (int i = ka_patterns_for(inquiry->problem, patterns) - 1; i > 0 && count < MOST_NAMED; i--)
-        if (patterns[i] != named[0] && !(patterns[i]->traits & KA_PATTERN_SOFT) &&
+        if (patterns[i] != found && !(patterns[i]->traits & KA_PATTERN_SOFT) &&
             strcmp(patterns[i]->name, "mixed") != 0 && fails_on(inquiry, *showcase, patterns[i]))
-            named[count++] = patterns[i];
-    char others[256] = "";
-    for (int i = 1; i < count; i++)
-        ka_append(others, sizeof others, "%s%s", i == 1 ? ", nor do " : ", or ", named[i]->looks);
+            ka_append(others, sizeof others, "%s%s", count++ == 1 ? ", nor do " : ", or ",
+                      patterns[i]->looks);
     if (count == 1 && ka_inquiry_is_open(inquiry))
-        ka_format(others, sizeof others, " (a test for %s)", named[0]->hunts);
-    ka_diagnosis_add(failure, "ordinary values pass at this size, but %s do not%s", named[0]->looks,
+        ka_format(others, sizeof others, " (a test for %s)", found->hunts);
+    ka_diagnosis_add(failure, "ordinary values pass at this size, but %s do not%s", found->looks,
                      others);
 }
 
