@@ -13,7 +13,6 @@ struct ka_trial {
     const ka_check_request *request;
     const ka_problem *problem;
     ka_runner *runner;
-    unsigned oracles;
     ka_stage stage;
     ka_judge judge;
     ka_opinion opinion;
@@ -39,6 +38,7 @@ struct ka_trial {
     int64_t calls, printed_bytes;
     char printed[KA_MESSAGE_SIZE];
     double call_s, kernel_s; /**< in the latest call, and in all */
+    unsigned oracles;
     bool reference_failed;
 };
 
