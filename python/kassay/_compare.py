@@ -74,7 +74,7 @@ def assert_close(
     equal_nan: bool = False,
     msg: str | None = None,
 ) -> None:
-    """Raises AssertionError, with a diagnosis, unless |actual - expected| <= atol + rtol*|expected|.
+    """Raises AssertionError with a diagnosis unless |actual - expected| <= atol + rtol*|expected|.
 
     Takes NumPy, PyTorch and JAX arrays of any layout, and lists or dicts of them. Those on the CPU
     are not copied. With neither tolerance, those of torch.testing.assert_close for the type apply;

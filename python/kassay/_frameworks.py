@@ -78,7 +78,7 @@ def framework_of(value: object) -> str:
 
 
 def borrow_alignment(region: Bytes, unit: int, address: int) -> slice:
-    """The part of a block at `address`, `unit` bytes longer than `region`, that is aligned alike."""
+    """The part of a block at `address`, `unit` bytes longer than `region`, aligned as that is."""
     start = (region.ctypes.data - address) % unit
     return slice(start, start + region.size)
 

@@ -113,7 +113,8 @@ class Kernel:
         for (name, kind), value in zip(self.buffers.attrs.items(), batch.attrs, strict=False):
             scalars[name] = ATTRIBUTE_TYPES[kind](value)
         self.has_views, self.whole = False, bool(batch.whole)
-        self.calls, self.actions, tensors = [], [], []
+        self.calls, self.actions = [], []
+        tensors: list[Any] = []
         self.jitter = _jitter(batch.nudge, batch.nudge_key) if batch.nudge else None
         for number in range(batch.count):
             call, values = Call(), dict(scalars)
@@ -168,9 +169,9 @@ class Kernel:
         """Matches what a call returned with the outputs."""
         values = list(result) if isinstance(result, tuple | list) else [result]
         outputs = self.buffers.outputs
-        if self.filled and len(values) == len(outputs):
-            if all(self.framework.is_tensor(value) for value in values):
-                return list(zip(outputs, values, strict=True))
+        whole = len(values) == len(outputs) and all(map(self.framework.is_tensor, values))
+        if self.filled and whole:
+            return list(zip(outputs, values, strict=True))
         if not self.returned:
             return []  # a launch returns a handle of some kind
         names = ", ".join(tensor.name for tensor in self.returned)

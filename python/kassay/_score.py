@@ -31,9 +31,9 @@ def score(op: str, test: Test, *, dtype: Any = "f32") -> Result:
     """Which bugs would your own test let through?
 
     Calls `test(kernel)` with a right kernel of the operator, and then with each of its mutants. The
-    test fails a kernel by raising, or by returning something false other than None. The kernel takes
-    NumPy, PyTorch or JAX tensors in signature order and attributes by keyword, and returns its
-    outputs; it also fills those that it is given by keyword.
+    test fails a kernel by raising, or by returning something false other than None. The kernel
+    takes NumPy, PyTorch or JAX tensors in signature order and attributes by keyword, and returns
+    its outputs; it also fills those that it is given by keyword.
 
     The result has passed if `let_through` is empty. KassayError means that the test called the
     kernel wrongly, or failed the right one.
