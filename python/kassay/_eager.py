@@ -20,10 +20,8 @@ def _matmul(a: Any, b: Any, transpose_a: int = 0, transpose_b: int = 0, alpha: f
 
 def _attention(q: Any, k: Any, v: Any, scale: float | None = None, causal: bool = False) -> Any:
     k, v = (tensor.repeat_interleave(q.shape[1] // k.shape[1], 1) for tensor in (k, v))
-    scores = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale)
-    if causal:
-        scores = scores.masked_fill(torch.ones_like(scores, dtype=bool).triu(1), -torch.inf)
-    return scores.softmax(-1) @ v
+    # Like a flash kernel, this saves each row's logsumexp, so the bound allows for its rounding.
+    return functional.scaled_dot_product_attention(q, k, v, is_causal=causal, scale=scale)
 
 
 def _rope(x: Any, cos: Any, sin: Any, interleaved: bool = False) -> Any:
