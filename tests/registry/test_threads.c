@@ -11,10 +11,10 @@ enum { THREADS = 4, ADDED_BY_EACH = 3, STACK_BYTES = 512 << 10 };
 
 typedef struct worker {
     pthread_t thread;
-    int number;
     ka_registry *registry;
     atomic_int *writers;
     char *json;
+    int number;
     int mistakes; /* cmocka can only fail a test from the main thread */
 } worker;
 
