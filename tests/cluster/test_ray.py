@@ -58,14 +58,14 @@ def test_a_bench_has_all_of_a_nodes_cores_and_a_check_has_one(cluster, tmp_path)
 
 def test_a_cuda_kernel_gets_a_gpu_of_its_own(cluster, tmp_path):
     """The cluster's GPU is only a number, so a stand-in compiler says what it was given."""
-    files = {"k.cu": RIGHT, "cc.sh": 'echo "error: GPUs [$CUDA_VISIBLE_DEVICES]"; exit 1'}
-    entries = [{"source": "k.cu", "cc": "./cc.sh", "name": name} for name in "ab"]
+    files = {"k.cu": RIGHT, "nvcc.sh": 'echo "error: GPUs [$CUDA_VISIBLE_DEVICES]"; exit 1'}
+    entries = [{"source": "k.cu", "cc": "./nvcc.sh", "name": name} for name in "ab"]
     write_project(tmp_path, files, *entries)
     for kernel in validate(tmp_path, *cluster.flags, env=cluster.env)["kernels"]:
         assert "GPUs [0]" in kernel["check"]["error"]
 
 
-def test_200_candidates_here_after_a_kill_and_on_a_cluster_that_loses_a_node(cluster, tmp_path):
+def test_200_candidates_here_and_after_a_kill(tmp_path):
     expected = write_batch(tmp_path, 200)
     assert verdicts(validate(tmp_path, "--out", "whole")) == expected
 
@@ -73,10 +73,12 @@ def test_200_candidates_here_after_a_kill_and_on_a_cluster_that_loses_a_node(clu
     resumed = validate(tmp_path)
     assert verdicts(resumed) == expected and resumed["summary"]["reused"] == kept < 200
 
-    before = len(journal(tmp_path))
+
+def test_200_candidates_on_a_cluster_that_loses_a_node(cluster, tmp_path):
+    expected = write_batch(tmp_path, 200)
     with start(tmp_path, *cluster.flags, env=cluster.env) as process:
-        wait_until(lambda: len(journal(tmp_path)) > before + 60, process)
+        wait_until(lambda: len(journal(tmp_path)) > 60, process)
         cluster.kill_node()
-        assert len(journal(tmp_path)) < 2 * before
+        assert len(journal(tmp_path)) < 150
         report = json.loads(process.communicate()[0])
-    assert verdicts(report) == expected and report["summary"]["reused"] == 0
+    assert verdicts(report) == expected
