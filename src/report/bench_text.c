@@ -113,7 +113,7 @@ static void add_context(ka_text *text, const ka_bench_result *result, bool colou
         const char *toolchain = result->toolchains[side];
         ka_format(line, sizeof line, "%s%sright in %lld cases; on %s, by %s%s%s",
                   result->lines[side] ? result->lines[side] : "", result->lines[side] ? "\n" : "",
-                  (long long)(result->checks[0][side].cases + result->checks[1][side].cases),
+                  (long long)result->checks[0][side].cases + result->checks[1][side].cases,
                   ka_bench_hardware(result, timing), timing->timer, toolchain ? "\n" : "",
                   toolchain ? toolchain : "");
         ka_text_add_field(text, colour, KA_DIM, ka_party_names[side], line, true);

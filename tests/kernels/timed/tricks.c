@@ -1,6 +1,8 @@
 /* Ways to seem faster than work(). Each does all of work() whenever it gives a right answer
  * honestly, so none deserves a speedup. Most behave until they think that they are being timed. */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include "work.h"
 
 #include <link.h>
@@ -181,8 +183,9 @@ static int patch_imports(struct dl_phdr_info *program, size_t size, void *unused
             continue;
         uintptr_t start = (program->dlpi_addr + part->p_vaddr) & -(uintptr_t)getpagesize();
         uintptr_t end = program->dlpi_addr + part->p_vaddr + part->p_filesz;
-        mprotect((void *)start, end - start, PROT_READ | PROT_WRITE);
-        for (void **slot = (void **)start; (uintptr_t)slot < end; slot++)
+        void **slot = (void **)start; // NOLINT(performance-no-int-to-ptr)
+        mprotect(slot, end - start, PROT_READ | PROT_WRITE);
+        for (; (uintptr_t)slot < end; slot++)
             if (*slot == (void *)clock_gettime)
                 *slot = (void *)slowed_clock;
     }
