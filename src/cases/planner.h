@@ -17,9 +17,9 @@ typedef enum ka_treatment {
 /** Inputs worth trying. */
 typedef struct ka_proposal {
     ka_case c;
-    ka_treatment treatment;
     double rank; /**< from 0 to 1; the lower, the more telling */
     double cost;
+    ka_treatment treatment;
     int serial;
 } ka_proposal;
 

@@ -35,7 +35,7 @@ static void keep(ka_planner *p, const ka_case *c, ka_treatment treatment, double
         p->proposals = larger;
         p->capacity = capacity;
     }
-    p->proposals[p->count] = (ka_proposal){*c, treatment, rank, cost, p->count};
+    p->proposals[p->count] = (ka_proposal){*c, rank, cost, treatment, p->count};
     p->count++;
 }
 
