@@ -56,14 +56,15 @@ def write_project(folder, files, *kernels, **top):
 
 
 def write_batch(folder, count):
-    """Returns what verdicts() must give. Hangs are rare, since each takes a while."""
+    """Returns what verdicts() must give. Hangs are rare and cut short, to save time."""
     files, expected = {}, {}
     common = ["right", "wrong", "right", "tail", "right", "crash", "right", "broken", "exit"]
     for i in range(count):
-        source, *outcome = KINDS["hang" if i % 50 == 7 else common[i % len(common)]]
-        files[f"batch/{i:03}.c"] = f"/* {i} */{source}"
-        expected[f"batch/{i:03}.c"] = tuple(outcome)
-    write_project(folder, files, {"source": "batch/*.c", "timeout": 0.2})
+        kind = "hang" if i % 50 == 7 else common[i % len(common)]
+        source, *outcome = KINDS[kind]
+        name = f"{'hangs' if kind == 'hang' else 'batch'}/{i:03}.c"
+        files[name], expected[name] = f"/* {i} */{source}", tuple(outcome)
+    write_project(folder, files, {"source": "hangs/*.c", "timeout": 0.2}, {"source": "batch/*.c"})
     return expected
 
 

@@ -25,6 +25,7 @@ static ka_code explain(ka_tree *tree, const yaml_parser_t *parser, const char *t
         {"tab", "; indent with plain spaces, not tabs"},
         {"cannot start any token",
          "; indent with plain spaces, not tabs, and quote a value that starts with a symbol"},
+        {"expected ':'", "; write 'key: value', where a plain space follows the colon"},
         {"alias", "; a glob that starts with * needs quotes"},
         {"mapping values",
          "; here and on the line before, check the indentation, that a plain space follows the "

@@ -20,6 +20,7 @@ def cluster():
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
+            "RAY_worker_niceness": "0",
             "RAY_TMPDIR": folder,
         }
         with subprocess.Popen(

@@ -58,11 +58,12 @@ def test_a_bench_has_all_of_a_nodes_cores_and_a_check_has_one(cluster, tmp_path)
 
 def test_a_cuda_kernel_gets_a_gpu_of_its_own(cluster, tmp_path):
     """The cluster's GPU is only a number, so a stand-in compiler says what it was given."""
-    files = {"k.cu": RIGHT, "nvcc.sh": 'echo "error: GPUs [$CUDA_VISIBLE_DEVICES]"; exit 1'}
+    log = tmp_path / "log"
+    files = {"k.cu": RIGHT, "nvcc.sh": f'echo "[$CUDA_VISIBLE_DEVICES]" >> {log}; exit 1'}
     entries = [{"source": "k.cu", "cc": "./nvcc.sh", "name": name} for name in "ab"]
     write_project(tmp_path, files, *entries)
-    for kernel in validate(tmp_path, *cluster.flags, env=cluster.env)["kernels"]:
-        assert "GPUs [0]" in kernel["check"]["error"]
+    assert validate(tmp_path, *cluster.flags, env=cluster.env)["summary"]["errors"] == 2
+    assert set(log.read_text().split()) == {"[0]"}
 
 
 def test_200_candidates_here_and_after_a_kill(tmp_path):

@@ -56,6 +56,7 @@ def test_only_what_has_changed_runs_again(tmp_path):
     assert not any(reused(validate(tmp_path, "--fresh")))
 
 
+@pytest.mark.loads_library
 def test_a_python_kernel_depends_on_what_it_imports(tmp_path):
     files = {"k.py": "from parts import join\ndef f(a, b): return join(a, b)\n"}
     entry = {"source": "k.py", "call": "f(a, b)", "python": sys.executable}
