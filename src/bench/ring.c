@@ -220,6 +220,13 @@ void ka_ring_draw(ka_ring *ring, uint32_t *seed)
     ring->first_seed = *seed;
     *seed += (uint32_t)ring->count * seed_step;
     memset(ring->accepted, 0, sizeof ring->accepted);
+    /* These copies outlive the rounds, so whatever their pages do to the cache must fall on both.
+     */
+    if (ring->parties > 1) {
+        char *first = ring->outputs[KA_CANDIDATE];
+        ring->outputs[KA_CANDIDATE] = ring->outputs[KA_BASELINE];
+        ring->outputs[KA_BASELINE] = first;
+    }
     for (int entry = 0; entry < ring->count; entry++)
         generate(ring, entry);
 }

@@ -223,8 +223,12 @@ static ka_code open_side(ka_bench_job *bench, const ka_settings *all, const ka_s
     ka_settings *own = &bench->settings[pass][party];
     KA_TRY(derive(own, all, files, lineup, pass, party, error));
     ka_strings sources = {0};
-    if (ka_settings_get(all, line_flags[pass][party]))
-        job->candidate.source.line_flag = line_flags[pass][party];
+    /* The option's name is part of the build, and one kernel on both sides must stay one build. */
+    const char *line = ka_settings_get(all, line_flags[pass][party]);
+    const char *first = ka_settings_get(all, line_flags[pass][KA_CANDIDATE]);
+    bool repeats = line && first && strcmp(line, first) == 0;
+    if (line)
+        job->candidate.source.line_flag = line_flags[pass][repeats ? KA_CANDIDATE : party];
     job->program = bench->program;
     job->program_name = bench->program_name;
     ka_code code = list_sources(all, files, party, &sources, error);
