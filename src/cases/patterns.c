@@ -162,6 +162,28 @@ static void fill_masked(const ka_span *span, double *values)
     }
 }
 
+/* Each patch of the row has a level of its own, or is zero, or masked. */
+static void fill_patchy(const ka_span *span, double *values)
+{
+    static const double steps[] = {1, 3, 7, 14, 50};
+    int64_t widest = ka_max(ilogb((double)span->length), 3) - 1;
+    int64_t power = ka_random_int(
+        span->random, ka_random_one_in(span->random, 4) ? 2 : ka_max(widest - 3, 2), widest);
+    int64_t kept = telling_column(span) >> power;
+    double step = KA_RANDOM_PICK(span->random, steps);
+    uint64_t key = (uint64_t)ka_random_int(span->random, 0, INT32_MAX);
+    bool masks = span->task->op->traits & KA_OP_MASKS && span->tensor == 0 && !span->narrowed;
+    for (int64_t j = 0, count; j < span->count; j += count) {
+        int64_t patch = (span->first + j) >> power;
+        uint64_t kind = ka_key(key, (uint64_t)patch) % 8;
+        count = ka_min(((patch + 1) << power) - span->first, span->count) - j;
+        double level = kind < 5 ? step * ((double)kind - 2) : 0;
+        if (kind > 5 && masks && patch != kept)
+            level = -INFINITY;
+        span->rows->affine(values + j, kind < 5, level, values + j, count);
+    }
+}
+
 /* Powers of two stay exact under any rescaling, so even here a right kernel loses nothing. */
 static void fill_negative_powers(const ka_span *span, int lowest, int highest, double *values)
 {
@@ -282,6 +304,8 @@ const ka_pattern ka_patterns[] = {
      KA_PATTERN_FAVOURED},
     {"masked", "rows with -inf masks", "a block that holds only -inf", fill_masked, KA_OP_MASKS,
      KA_PATTERN_FIRST_INPUT | KA_PATTERN_UNBOUNDED | KA_PATTERN_FAVOURED},
+    {"patchy", "rows whose parts differ in level", "blocks that are merged badly", fill_patchy, 0,
+     KA_PATTERN_DELICATE | KA_PATTERN_DEGENERATE},
     {"mixed", "rows that differ in kind", "state carried from one row to the next", fill_mixed},
     {"very_negative", "very negative rows", "a finite stand-in for -inf", fill_very_negative,
      KA_OP_LOGITS, KA_PATTERN_FIRST_INPUT | KA_PATTERN_UNBOUNDED},
@@ -306,11 +330,12 @@ const ka_pattern ka_patterns[] = {
  * replaces is passed over, as it may not suit it. */
 static void fill_mixed(const ka_span *span, double *values)
 {
-    enum { CHOICES = 17 };
+    enum { CHOICES = 18 };
     const ka_op *op = span->task->op;
     uint64_t turn = (uint64_t)span->row + ka_key(span->task->key, span->tensor) % CHOICES;
     const ka_pattern *pattern = &ka_patterns[turn % CHOICES];
     bool unsuited = (op->traits & pattern->needs) != pattern->needs ||
+                    (pattern->traits & KA_PATTERN_UNBOUNDED && span->narrowed) ||
                     (pattern->traits & KA_PATTERN_FIRST_INPUT && span->tensor != 0);
     for (const ka_pattern *own = op->patterns; own && own->name && !unsuited; own++)
         unsuited = own->name[0] == pattern->name[0] && strcmp(own->name, pattern->name) == 0;

@@ -138,8 +138,9 @@ static int expand(ka_planner *p, const ka_proposal *proposal, ka_case *cases)
         cases[1].seed++;
         return 2;
     }
-    cases[0] = lay_out(p, *c, AGAINST_GUARDS);
-    if (proposal->treatment == KA_TREAT_ONCE)
+    bool once = proposal->treatment == KA_TREAT_ONCE;
+    cases[0] = lay_out(p, *c, once && proposal->serial % 2 ? SCATTERED : AGAINST_GUARDS);
+    if (once)
         return 1;
     if (proposal->cost > cheap_cost) {
         bool again = ka_random_one_in(&p->random, 3);

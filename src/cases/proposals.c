@@ -1,25 +1,16 @@
 /* The inputs worth trying. Most real faults need two conditions at once, so every proposal gets
  * its own sizes, values and attributes, and later its own layouts, rather than one thing varying
  * at a time. */
-#include "cases/planner.h"
+#include "cases/draw.h"
 
 #include "ops/law.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-static const int64_t tile_sizes[] = {4, 8, 12, 16, 17, 24, 31, 32, 33, 40, 48, 64, 65};
-
 static double between(ka_planner *p, double low, double high)
 {
     return low + (high - low) * ka_random_real(&p->random);
-}
-
-/* Every power of two is as likely as any other. */
-static int64_t size_between(ka_planner *p, int low_power, int high_power)
-{
-    int64_t low = (int64_t)1 << ka_random_int(&p->random, low_power, high_power - 1);
-    return ka_random_int(&p->random, low, 2 * low);
 }
 
 static void keep(ka_planner *p, const ka_case *c, ka_treatment treatment, double rank, double cost)
@@ -69,54 +60,6 @@ static const ka_pattern *probing_pattern(ka_planner *p)
     return next_pattern(p, KA_PATTERN_EXACT);
 }
 
-static bool is_small_in_practice(const ka_planner *p, int dim)
-{
-    return p->problem->dims[dim].rule.typical > 0;
-}
-
-/* Sizes from 2 to about `most`, unequal where there is room: equal ones hide a mix-up. */
-static ka_case small_case(ka_planner *p, int64_t most, const ka_pattern *values)
-{
-    ka_case c = ka_case_plainest(p->problem);
-    c.values = values;
-    for (int i = 0; i < p->varying_count; i++) {
-        int dim = p->varying[i];
-        int64_t limit = is_small_in_practice(p, dim) ? p->problem->dims[dim].rule.typical : most;
-        const ka_sizes *sizes = &p->problem->dims[dim].sizes;
-        bool repeated = true;
-        for (int tries = 0; repeated && tries < 4; tries++) {
-            c.dims[dim] = ka_random_int(&p->random, ka_min(2, limit), ka_min(limit, most));
-            repeated = false;
-            for (int j = 0; j < i; j++)
-                repeated |= c.dims[p->varying[j]] == c.dims[dim];
-        }
-        /* Where the smallest supported size is not small, its first few steps stand in. */
-        if (sizes->listed_count)
-            c.dims[dim] = sizes->listed[ka_random_int(&p->random, 1, sizes->listed_count) - 1];
-        else if (sizes->step > 2 || sizes->least > 2)
-            c.dims[dim] =
-                sizes->least + sizes->step * ka_random_int(&p->random, 0, most > 3 ? 3 : 1);
-    }
-    return c;
-}
-
-/* Other dimensions are mostly small, but sometimes fill a tile, or are 1. */
-static ka_case case_around(ka_planner *p, int dim, int64_t size, const ka_pattern *values)
-{
-    ka_case c = small_case(p, size > 4096 ? 3 : 7, values);
-    int64_t style = ka_random_int(&p->random, 0, 7);
-    for (int i = 0; i < p->varying_count; i++) {
-        int other = p->varying[i];
-        if (style <= 1 && size <= 1100 && !is_small_in_practice(p, other))
-            c.dims[other] = KA_RANDOM_PICK(&p->random, tile_sizes);
-        else if (style == 2 && ka_random_one_in(&p->random, 2))
-            c.dims[other] = 1;
-    }
-    if (dim >= 0)
-        c.dims[dim] = size;
-    return c;
-}
-
 /* The dimension along the first input's rows, or else the last that varies; -1 if none does. */
 static int inner_dim(const ka_planner *p)
 {
@@ -132,12 +75,12 @@ static int inner_dim(const ka_planner *p)
 static void propose_opening(ka_planner *p)
 {
     int inner = inner_dim(p);
-    propose(p, case_around(p, inner, 37, p->patterns[0]), -1, 0);
-    propose(p, case_around(p, inner, 67, probing_pattern(p)), -1, 1e-6);
+    propose(p, ka_draw_around(p, inner, 37, p->patterns[0]), -1, 0);
+    propose(p, ka_draw_around(p, inner, 67, probing_pattern(p)), -1, 1e-6);
     for (int i = 0; i < p->pattern_count; i++) {
         bool favoured = p->patterns[i]->traits & KA_PATTERN_FAVOURED;
         if (!(p->patterns[i]->traits & KA_PATTERN_APART))
-            propose(p, case_around(p, inner, 33 + 7 * i, p->patterns[i]), -1,
+            propose(p, ka_draw_around(p, inner, 33 + 7 * i, p->patterns[i]), -1,
                     between(p, 0.001, favoured ? 0.005 : 0.02));
     }
 }
@@ -148,13 +91,13 @@ static void propose_lengths(ka_planner *p, int dim)
     const ka_sizes *sizes = &p->problem->dims[dim].sizes;
     const ka_pattern *mixed = pattern_named(p, "mixed");
     bool inner = dim == inner_dim(p);
-    int lengths = is_small_in_practice(p, dim) ? 18 : p->varying_count <= 2 && inner ? 136 : 72;
+    int lengths = ka_planner_is_minor(p, dim) ? 18 : p->varying_count <= 2 && inner ? 136 : 72;
     int each = p->varying_count == 1 ? 8 : inner && p->varying_count == 2 ? 4 : 2;
     int64_t size = -1;
     for (int n = 0; n < lengths && size < sizes->most; n++) {
         size = ka_sizes_snap(sizes, size + 1);
         for (int k = 0; k < (n < 20 ? 2 * each : each); k++) {
-            ka_case c = case_around(p, dim, size, k ? next_pattern(p, 0) : probing_pattern(p));
+            ka_case c = ka_draw_around(p, dim, size, k ? next_pattern(p, 0) : probing_pattern(p));
             /* With a row for each pattern, one case crosses this length with them all. */
             if (k == 1 && mixed && inner && p->varying_count == 2) {
                 c.values = mixed;
@@ -188,17 +131,17 @@ static void propose_bands(ka_planner *p, int dim)
         const int64_t sizes[] = {some | 1, low,           low + 1,      other & ~1,
                                  low - 1,  low + low / 2, other / 8 * 8};
         bool narrow_index = power == 8 || power == 16;
-        int count = is_small_in_practice(p, dim) ? 2 : power > 13 ? 4 : KA_COUNT(sizes);
+        int count = ka_planner_is_minor(p, dim) ? 2 : power > 13 ? 4 : KA_COUNT(sizes);
         for (int k = 0; k < count; k++) {
             double rank = k ? between(p, 0.1, 0.5) : between(p, 0.02, narrow_index ? 0.05 : 0.12);
-            ka_case c = case_around(p, dim, sizes[k], probing_pattern(p));
+            ka_case c = ka_draw_around(p, dim, sizes[k], probing_pattern(p));
             (k ? propose : propose_at_length)(p, c, dim, rank);
-            if (power <= 13 && !is_small_in_practice(p, dim))
-                propose(p, case_around(p, dim, sizes[k], next_pattern(p, 0)), dim, rank + 0.2);
+            if (power <= 13 && !ka_planner_is_minor(p, dim))
+                propose(p, ka_draw_around(p, dim, sizes[k], next_pattern(p, 0)), dim, rank + 0.2);
         }
     }
     if (p->problem->dims[dim].sizes.stated && most < KA_LARGEST_SIZE / 2) {
-        ka_case c = case_around(p, dim, most, probing_pattern(p));
+        ka_case c = ka_draw_around(p, dim, most, probing_pattern(p));
         keep(p, &c, KA_TREAT_LAYOUTS, 0.03, ka_planner_settle(p, &c, dim, 8 * p->giant_cap, true));
     }
 }
@@ -213,32 +156,12 @@ static void propose_long_patterns(ka_planner *p, int dim)
         bool favoured = values->traits & KA_PATTERN_FAVOURED;
         int count = inner ? KA_COUNT(powers) - !favoured : favoured ? 4 : 2;
         for (int k = 0; k < count && !(values->traits & KA_PATTERN_APART); k++) {
-            int64_t size = powers[k] == 16 ? 65536 + size_between(p, 3, 12)
-                                           : size_between(p, powers[k], powers[k] + 1);
-            propose(p, case_around(p, dim, size, values), dim,
+            int64_t size = powers[k] == 16 ? 65536 + ka_draw_size(p, 3, 12)
+                                           : ka_draw_size(p, powers[k], powers[k] + 1);
+            propose(p, ka_draw_around(p, dim, size, values), dim,
                     favoured && inner ? between(p, 0.04, 0.15) : between(p, 0.1, 0.6));
         }
     }
-}
-
-/* Several dimensions large at once: whole tiles, tiles and a bit, squares, and anything. */
-static ka_case joint_case(ka_planner *p, int high_power, const ka_pattern *values)
-{
-    ka_case c = small_case(p, 7, values);
-    int64_t style = ka_random_int(&p->random, 0, 5), square = size_between(p, 2, high_power);
-    for (int i = 0; i < p->varying_count; i++) {
-        int dim = p->varying[i];
-        int64_t size = size_between(p, 3, high_power);
-        int64_t tile = (int64_t)8 << ka_random_int(&p->random, 0, ka_min(high_power - 4, 4));
-        if (is_small_in_practice(p, dim) || (style == 5 && ka_random_one_in(&p->random, 3)))
-            continue;
-        c.dims[dim] = style == 0   ? ka_round_up(size, 64)
-                      : style == 1 ? ka_round_up(size, tile)
-                      : style == 2 ? ka_round_up(size, tile) + ka_random_int(&p->random, -1, 1)
-                      : style == 3 ? square
-                                   : size;
-    }
-    return c;
 }
 
 static void propose_joint(ka_planner *p)
@@ -246,11 +169,11 @@ static void propose_joint(ka_planner *p)
     int count = p->varying_count == 1 ? 40 : 150;
     for (int k = 0; k < count; k++) {
         bool large = k % 5 == 0;
-        ka_case c = joint_case(p,
-                               large   ? 10
-                               : k % 2 ? 6
-                                       : 7,
-                               k % 3 ? next_pattern(p, 0) : probing_pattern(p));
+        ka_case c = ka_draw_joint(p,
+                                  large   ? 10
+                                  : k % 2 ? 6
+                                          : 7,
+                                  k % 3 ? next_pattern(p, 0) : probing_pattern(p));
         double cap = large ? p->usual_cap : fmax(p->usual_cap / 8, 4 * p->least_cost);
         keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.02, 0.6),
              ka_planner_settle(p, &c, -1, cap, true));
@@ -263,12 +186,12 @@ static void propose_thin(ka_planner *p)
 {
     for (int k = 0; p->varying_count > 1 && k < ka_min(24 * p->varying_count, 144); k++) {
         int thin = p->varying[k % p->varying_count], other = thin;
-        for (int tries = 0; tries < 8 && (other == thin || is_small_in_practice(p, other)); tries++)
+        for (int tries = 0; tries < 8 && (other == thin || ka_planner_is_minor(p, other)); tries++)
             other = p->varying[ka_random_int(&p->random, 1, p->varying_count) - 1];
         const ka_pattern *values = k % 5 < 2 ? probing_pattern(p) : next_pattern(p, 0);
         bool crowded = ka_random_one_in(&p->random, 3);
-        ka_case c = crowded ? joint_case(p, 9, values) : small_case(p, 7, values);
-        c.dims[other] = size_between(p, 6, crowded ? 11 : 13);
+        ka_case c = crowded ? ka_draw_joint(p, 9, values) : ka_draw_small(p, 7, values);
+        c.dims[other] = ka_draw_size(p, 6, crowded ? 11 : 13);
         c.dims[thin] = ka_random_one_in(&p->random, 4) ? ka_random_int(&p->random, 2, 4) : 1;
         double cap = fmax(p->usual_cap / 2, 4 * p->least_cost);
         keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.05, 0.5),
@@ -276,32 +199,51 @@ static void propose_thin(ka_planner *p)
     }
 }
 
-static ka_case balanced_case(ka_planner *p, int64_t size, const ka_pattern *values)
+/* Special paths start at thresholds, often in two or three dimensions at once, and one case that is
+ * large in those dimensions passes every threshold below it. */
+static void propose_corners(ka_planner *p)
 {
-    ka_case c = small_case(p, 3, values);
-    for (int i = 0; i < p->varying_count; i++)
-        if (!is_small_in_practice(p, p->varying[i]))
-            c.dims[p->varying[i]] = (size + ka_random_int(&p->random, 0, size / 8)) | 1;
-    return c;
+    const ka_pattern *varied[] = {pattern_named(p, "mixed"), pattern_named(p, "patchy")};
+    for (int k = 0; p->varying_count && k < 240; k++) {
+        const ka_pattern *values = k % 6 < 2 && varied[k % 6] ? varied[k % 6]
+                                   : k % 6 == 2               ? probing_pattern(p)
+                                                              : next_pattern(p, 0);
+        double cap = fmax(p->usual_cap * exp2(-between(p, 0, 7)), 4 * p->least_cost);
+        ka_case c = ka_draw_corner(p, cap, values);
+        keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.08, 0.6),
+             ka_planner_settle(p, &c, -1, 1.5 * cap, true));
+    }
+}
+
+/* Shortcuts hang on coincidences of sizes and attributes, which are common among tiny sizes. */
+static void propose_coincidences(ka_planner *p)
+{
+    int freedoms = p->varying_count;
+    for (int i = 0; i < p->problem->attr_count; i++)
+        freedoms += p->problem->attrs[i].varies;
+    for (int k = 0; p->least_cost < 4096 && k < 200 * (freedoms - 3); k++) {
+        ka_case c = ka_draw_tiny(p, p->patterns[0]);
+        keep(p, &c, KA_TREAT_ONCE, between(p, 0.1, 0.9), ka_planner_settle(p, &c, -1, 4096, true));
+    }
 }
 
 /* Past the thresholds at which kernels block for the cache or start threads. */
 static void propose_giants(ka_planner *p)
 {
-    ka_case c = balanced_case(p, 1 << 21, probing_pattern(p));
+    ka_case c = ka_draw_balanced(p, 1 << 21, probing_pattern(p));
     keep(p, &c, KA_TREAT_ONCE, 0.09, ka_planner_settle(p, &c, -1, p->giant_cap, true));
-    c = balanced_case(p, 1 << 21, p->patterns[0]);
+    c = ka_draw_balanced(p, 1 << 21, p->patterns[0]);
     for (int i = 0; i < p->varying_count; i++)
         c.dims[p->varying[i]] = c.dims[p->varying[i]] > 64 ? 1 << 21 : c.dims[p->varying[i]];
     keep(p, &c, KA_TREAT_ONCE, 0.3, ka_planner_settle(p, &c, -1, p->giant_cap / 2, true));
 
     for (int i = 0; p->varying_count > 1 && i < p->varying_count; i++) {
         int dim = p->varying[i];
-        if (is_small_in_practice(p, dim))
+        if (ka_planner_is_minor(p, dim))
             continue;
-        c = balanced_case(p, 1 << 10, probing_pattern(p));
+        c = ka_draw_balanced(p, 1 << 10, probing_pattern(p));
         c.dims[dim] =
-            (p->varying_count > 2 ? size_between(p, 10, 11) : size_between(p, 13, 14)) | 1;
+            (p->varying_count > 2 ? ka_draw_size(p, 10, 11) : ka_draw_size(p, 13, 14)) | 1;
         keep(p, &c, KA_TREAT_ONCE, 0.25, ka_planner_settle(p, &c, dim, p->giant_cap / 4, true));
     }
 }
@@ -310,7 +252,7 @@ static void propose_giants(ka_planner *p)
 static void propose_repeats(ka_planner *p)
 {
     for (int k = 0; k < 4; k++) {
-        ka_case c = balanced_case(p, 1 << 16, p->patterns[0]);
+        ka_case c = ka_draw_balanced(p, 1 << 16, p->patterns[0]);
         double cap = fmax(p->usual_cap / (k % 2 ? 4 : 32), p->least_cost);
         c.repeats = k % 2 ? 4 : 12;
         keep(p, &c, KA_TREAT_AS_IS, 0.08 + 0.1 * k, ka_planner_settle(p, &c, -1, cap, true));
@@ -320,11 +262,11 @@ static void propose_repeats(ka_planner *p)
 static void propose_history(ka_planner *p)
 {
     const ka_pattern *large = pattern_named(p, "large");
-    p->loudest = balanced_case(p, 1 << 13, large ? large : p->patterns[0]);
+    p->loudest = ka_draw_balanced(p, 1 << 13, large ? large : p->patterns[0]);
     double loud_cost =
         ka_planner_settle(p, &p->loudest, -1, fmax(p->usual_cap / 8, p->least_cost), false);
     for (int k = 0; k < 6 && loud_cost >= 0; k++) {
-        ka_case c = case_around(p, inner_dim(p), 3 + 10 * k, p->patterns[0]);
+        ka_case c = ka_draw_around(p, inner_dim(p), 3 + 10 * k, p->patterns[0]);
         c.kind = KA_CASE_ECHO;
         double cost = ka_planner_settle(p, &c, -1, p->usual_cap, true);
         keep(p, &c, KA_TREAT_HISTORY, 0.05 + 0.08 * k, cost < 0 ? cost : cost + loud_cost / 2);
@@ -337,9 +279,9 @@ static void propose_refills(ka_planner *p)
 {
     static const int64_t sizes[] = {5, 16, 70, 256};
     for (int k = 0; k < KA_COUNT(sizes); k++) {
-        ka_case c = balanced_case(p, sizes[k], p->patterns[0]);
+        ka_case c = ka_draw_balanced(p, sizes[k], p->patterns[0]);
         for (int i = 0; k == 0 && i < p->varying_count; i++)
-            if (is_small_in_practice(p, p->varying[i]))
+            if (ka_planner_is_minor(p, p->varying[i]))
                 c.dims[p->varying[i]] = 1;
         keep(p, &c, KA_TREAT_REFILLED, 0.04 + 0.07 * k,
              ka_planner_settle(p, &c, -1, fmax(p->usual_cap / 8, p->least_cost), k > 0));
@@ -359,7 +301,7 @@ static void propose_sweeps(ka_planner *p)
                               type->size == 8 ? 4096 : 1024};
     int64_t before = 0;
     for (int k = 0; k < KA_COUNT(lengths); k++) {
-        ka_case c = small_case(p, 3, sweep);
+        ka_case c = ka_draw_small(p, 3, sweep);
         c.dims[0] = lengths[k];
         double cost = ka_planner_settle(p, &c, 0, p->usual_cap, false);
         for (; cost >= 0 && c.dims[0] != before && c.origin < totals[k]; c.origin += c.dims[0])
@@ -373,7 +315,7 @@ static void propose_apart(ka_planner *p)
     static const int64_t lengths[] = {37, 3, 64, 133};
     for (int i = 0; i < p->pattern_count; i++) {
         for (int k = 0; k < KA_COUNT(lengths) && p->patterns[i]->traits & KA_PATTERN_APART; k++) {
-            ka_case c = case_around(p, inner_dim(p), lengths[k], p->patterns[i]);
+            ka_case c = ka_draw_around(p, inner_dim(p), lengths[k], p->patterns[i]);
             keep(p, &c, KA_TREAT_AS_IS, 0.06 + 0.1 * k,
                  ka_planner_settle(p, &c, -1, p->usual_cap, false));
         }
@@ -383,7 +325,7 @@ static void propose_apart(ka_planner *p)
 static void propose_rounding(ka_planner *p)
 {
     for (int k = 0; k < 2 && p->problem->arithmetic.u_storage > 0; k++) {
-        ka_case c = balanced_case(p, 32, p->patterns[0]);
+        ka_case c = ka_draw_balanced(p, 32, p->patterns[0]);
         if (inner_dim(p) >= 0)
             c.dims[inner_dim(p)] = k ? 7 : 64;
         c.kind = KA_CASE_ROUNDING;
@@ -398,12 +340,13 @@ static void propose_laws(ka_planner *p)
         const ka_pattern *values = pattern_named(p, law->values ? law->values : "normal");
         for (int k = 0; values && k < 24; k++) {
             int dim = p->varying_count ? p->varying[k % p->varying_count] : -1;
-            bool small = dim >= 0 && is_small_in_practice(p, dim);
-            ka_case c = k % 6 == 5 ? joint_case(p, 7, values)
-                                   : case_around(p, dim, size_between(p, 0, small ? 3 : 7), values);
+            bool small = dim >= 0 && ka_planner_is_minor(p, dim);
+            ka_case c = k % 6 == 5
+                            ? ka_draw_joint(p, 7, values)
+                            : ka_draw_around(p, dim, ka_draw_size(p, 0, small ? 3 : 7), values);
             if (k >= 20)
-                c = case_around(p, inner_dim(p), size_between(p, k - 12 + k / 23, k - 11 + k / 23),
-                                values);
+                c = ka_draw_around(p, inner_dim(p),
+                                   ka_draw_size(p, k - 12 + k / 23, k - 11 + k / 23), values);
             c.law = law;
             double cap = fmax(p->usual_cap / 32, 4 * p->least_cost);
             keep(p, &c, KA_TREAT_AS_IS, k < 2 ? between(p, 0.03, 0.1) : between(p, 0.1, 0.7),
@@ -422,7 +365,7 @@ static void propose_long_laws(ka_planner *p, int dim)
         const ka_pattern *values = pattern_named(p, laws[i].values ? laws[i].values : "normal");
         for (int k = 0; values && k < (i < KA_LEADING_LAWS ? KA_COUNT(powers) : 1); k++) {
             int64_t low = (int64_t)1 << powers[k];
-            ka_case c = k ? ka_case_plainest(p->problem) : small_case(p, 4, values);
+            ka_case c = k ? ka_case_plainest(p->problem) : ka_draw_small(p, 4, values);
             c.values = values;
             c.dims[dim] = (low + ka_random_int(&p->random, 16, ka_min(low / 2, 2048))) | 1;
             c.law = &laws[i];
@@ -438,7 +381,7 @@ static void propose_wide_strides(ka_planner *p)
     for (int i = 0; i < p->problem->signature.tensor_count; i++) {
         if (!p->problem->tensors[i].strided || !p->problem->tensors[i].present)
             continue;
-        ka_case c = small_case(p, 3, p->patterns[0]);
+        ka_case c = ka_draw_small(p, 3, p->patterns[0]);
         c.layouts[i].pad = 65536;
         keep(p, &c, KA_TREAT_AS_IS, 0.2, ka_planner_settle(p, &c, -1, 200, true));
     }
@@ -455,7 +398,7 @@ static void propose_stretch(ka_planner *p)
     /* The kernel will do 2^31 elements' work, so the other sizes keep that work light. */
     ka_case c = ka_case_plainest(problem);
     for (int i = 0; i < p->varying_count; i++)
-        if (!is_small_in_practice(p, p->varying[i]))
+        if (!ka_planner_is_minor(p, p->varying[i]))
             c.dims[p->varying[i]] = p->varying_count > 2 ? 4 : 32;
     c.dims[dim] = KA_STRETCH_TAIL + (p->varying_count == 1 ? 1 << 20 : 1 << 17);
     c.kind = KA_CASE_STRETCHED;
@@ -468,7 +411,7 @@ static void propose_stretch(ka_planner *p)
 static void propose_reruns(ka_planner *p)
 {
     for (int k = 0; k < 500; k++)
-        propose(p, joint_case(p, 7, next_pattern(p, 0)), -1, between(p, 0.1, 1));
+        propose(p, ka_draw_joint(p, 7, next_pattern(p, 0)), -1, between(p, 0.1, 1));
 }
 
 void ka_planner_propose(ka_planner *p)
@@ -479,18 +422,20 @@ void ka_planner_propose(ka_planner *p)
         for (int i = 0; i < p->varying_count; i++) {
             propose_lengths(p, p->varying[i]);
             propose_bands(p, p->varying[i]);
-            if (!is_small_in_practice(p, p->varying[i]))
+            if (!ka_planner_is_minor(p, p->varying[i]))
                 propose_long_patterns(p, p->varying[i]);
         }
         propose_joint(p);
         propose_thin(p);
+        propose_corners(p);
+        propose_coincidences(p);
         if (p->count - before < 500)
             propose_reruns(p);
         propose_giants(p);
         propose_repeats(p);
         propose_laws(p);
         for (int i = 0; i < p->varying_count; i++)
-            if (!is_small_in_practice(p, p->varying[i]))
+            if (!ka_planner_is_minor(p, p->varying[i]))
                 propose_long_laws(p, p->varying[i]);
         for (int i = before; round && i < p->count; i++)
             p->proposals[i].rank = 0.5 + p->proposals[i].rank / 2;

@@ -77,7 +77,7 @@ typedef struct recipe {
     uint64_t key;
     void (*fill)(const ka_span *span, double *values);
     ka_dtype range;
-    bool unscaled, keeps_subnormals, ranged;
+    bool unscaled, keeps_subnormals, ranged, narrowed;
     double limits[2];
 } recipe;
 
@@ -143,6 +143,7 @@ static void generate_piece(const recipe *r, int64_t row, int64_t rows, int64_t c
                     .rows = r->rows,
                     .tensor = r->index,
                     .range = r->range,
+                    .narrowed = r->narrowed,
                     .length = columns + column_origin,
                     .first = column + column_origin,
                     .count = count,
@@ -219,6 +220,7 @@ static recipe recipe_for(const ka_problem *problem, ka_task *task, int index)
     else if (role == KA_ROLE_SCALE)
         r.fill = fill_scales;
     r.keeps_subnormals = pattern->traits & KA_PATTERN_SOFT;
+    r.narrowed = ka_problem_is_narrowed(problem);
     r.ranged = problem->tensors[index].range.set;
     r.unscaled &= !r.ranged || pattern->traits & KA_PATTERN_EXACT;
     if (r.ranged) {

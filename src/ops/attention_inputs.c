@@ -34,7 +34,7 @@ static void fill_one_signed(const ka_span *span, double *values)
 
 static void fill_trend(const ka_span *span, double *values)
 {
-    static const double ranges[] = {4, 20, -20, 8};
+    static const double ranges[] = {4, 20, -20, 8, 300, -300};
     int64_t keys = span->task->dims[DIM_N];
     double along = (double)(span->row % keys) / (double)keys;
     add_to_scores(span, task_choice(span, ranges, KA_COUNT(ranges)) * along, values);

@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+static const char off_centre[] =
+    "rows whose mean is over 3 deviations from zero, where a one-pass variance cancels";
+
 ka_normal ka_normal_start(ka_eval *eval, ka_norm_kind kind)
 {
     int64_t n = ka_tensor_columns(&eval->task->tensors[0]);
@@ -36,16 +39,27 @@ void ka_normal_take(ka_normal *normal, const double *x)
     }
     normal->r = r;
     normal->c = c;
-    normal->excuse = fabs(mean) > 3 * sqrt(variance)
-                         ? "rows whose mean is over 3 deviations from zero, where a one-pass "
-                           "variance cancels"
-                         : NULL;
+    normal->excuse = fabs(mean) > 3 * sqrt(variance) ? off_centre : NULL;
 }
 
 const ka_attr ka_norm_attrs[] = {
     {"eps", KA_ATTR_REAL, 1e-5, .values = {1e-6, 1e-12, 1e-3, 1e-8}, .value_count = 4},
     {0},
 };
+
+/* Far outside a narrower type's range once squared, but well inside this one's. */
+static void fill_vast(const ka_span *span, double *values)
+{
+    double size = span->range == KA_F64 ? 1e25 : span->range == KA_F16 ? 300 : 1e8;
+    span->rows->affine(values, size, 0, values, span->count);
+}
+
+/* In a long row a one-pass variance hides within the bound until the mean is this far out. */
+static void fill_far_offset(const ka_span *span, double *values)
+{
+    double mean = span->range == KA_F64 ? 1e9 : span->range == KA_F32 ? 2e4 : 100;
+    span->rows->affine(values, 1, mean * (1 + ka_random_real(span->random)), values, span->count);
+}
 
 static void fill_eps_sized(const ka_span *span, double *values)
 {
@@ -65,5 +79,9 @@ const ka_pattern ka_norm_patterns[] = {
      fill_eps_sized, .traits = KA_PATTERN_FIRST_INPUT},
     {"leaning", "rows with a mean of one or two deviations", "a mean that is summed badly",
      fill_leaning, .traits = KA_PATTERN_FIRST_INPUT},
+    {"vast", "vast values", "a square taken in a narrower type", fill_vast,
+     .traits = KA_PATTERN_FIRST_INPUT},
+    {"far_offset", off_centre, "a one-pass variance", fill_far_offset,
+     .traits = KA_PATTERN_FIRST_INPUT | KA_PATTERN_SOFT},
     {0},
 };

@@ -31,6 +31,7 @@ typedef struct ka_dim_rule {
     int64_t typical;     /**< small in practice: kept at or below this while others are large */
     int64_t most;        /**< the largest worth trying, unless --dim or --set asks for more */
     const char *divides; /**< divides that dimension, and equals it when the kernel omits it */
+    const char *twin;    /**< often equals that dimension, as the sides of a square filter do */
     bool derived;        /**< set by the operator's derive() */
     bool batch;          /**< stays 1, and out of Python's shapes, unless asked for */
 } ka_dim_rule;
@@ -59,6 +60,7 @@ typedef struct ka_span {
     const ka_rows *rows;
     int tensor;
     ka_dtype range;       /**< the type whose range the values must suit; scale down for f16 */
+    bool narrowed;        /**< --range limits some input, so no value may be infinite */
     int64_t row, length;  /**< which row, all axes but the last flattened; and its whole length */
     int64_t first, count; /**< the columns wanted */
     ka_random *random;    /**< the row's stream, restarted for each stretch of it */

@@ -71,8 +71,8 @@ static inline void bench_fill_tensor(bench *b, int index, ka_tensor *tensor)
         ka_random random = {ka_key(b->task.key, row)};
         best_rows()->noise(ka_key(b->task.key, index), row, 1, 0, columns, values);
         if (pattern)
-            pattern->fill(&(ka_span){&b->task, best_rows(), index, tensor->dtype, row, columns, 0,
-                                     columns, &random},
+            pattern->fill(&(ka_span){&b->task, best_rows(), index, tensor->dtype, false, row,
+                                     columns, 0, columns, &random},
                           values);
         else if (!ka_dtype_is_real(tensor->dtype))
             best_rows()->affine(values, 60, 0, values, columns);
