@@ -103,6 +103,11 @@ ka_case ka_draw_tiny(ka_planner *p, const ka_pattern *values)
     return c;
 }
 
+static bool is_filter_side(const ka_dim_rule *rule)
+{
+    return rule->most > 0 && rule->most <= 16;
+}
+
 /* Gives each dimension that has a share that part of 2^power, and says if the cost is within cap.
  */
 static bool grow(ka_planner *p, ka_case *c, const double *shares, double power, double cap)
@@ -127,35 +132,82 @@ static bool grow(ka_planner *p, ka_case *c, const double *shares, double power, 
     return (ka_case_shape(p->problem, &shaped, &task) ? ka_task_cost(&task) : product) <= cap;
 }
 
-ka_case ka_draw_corner(ka_planner *p, double cap, const ka_pattern *values)
+static bool is_few(const ka_dim_rule *rule)
 {
-    ka_case c = ka_draw_small(p, ka_random_one_in(&p->random, 3) ? 20 : 5, values);
-    double shares[KA_MAX_DIMS] = {0};
-    for (int i = 0; i < p->varying_count; i++)
-        if (ka_random_one_in(&p->random, 4))
-            c.dims[p->varying[i]] = 1;
-    pair_twins(p, &c);
-    for (int64_t draws = ka_random_int(&p->random, 2, 4); draws > 0; draws--) {
-        int64_t i = ka_random_int(&p->random, 1, p->varying_count) - 1;
-        int64_t most = p->problem->dims[p->varying[i]].rule.most;
-        if (!most || most > 16)
-            shares[i] = 0.4 + 0.6 * ka_random_real(&p->random);
-    }
-    double low = 2, high = log2(cap) / 0.4;
+    return rule->typical > 0 && rule->typical < 16;
+}
+
+/* Grows the dimensions that have a share as far as the cap allows. The largest share is 1. */
+static void fill_cap(ka_planner *p, ka_case *c, const double *shares, double cap)
+{
+    double low = 2, high = log2(cap);
     while (high - low > 0.125) {
         double middle = (low + high) / 2;
-        *(grow(p, &c, shares, middle, cap) ? &low : &high) = middle;
+        *(grow(p, c, shares, middle, cap) ? &low : &high) = middle;
     }
-    grow(p, &c, shares, low, cap);
+    grow(p, c, shares, low, cap);
     for (int i = 0; i < p->varying_count; i++) {
-        int64_t *size = &c.dims[p->varying[i]];
+        int64_t *size = &c->dims[p->varying[i]];
         if (*size < 32)
             continue;
         *size -= ka_random_int(&p->random, 0, *size / 8);
         if (ka_random_one_in(&p->random, 2))
             *size = ka_draw_near_round(p, *size);
     }
+}
+
+/* Picks two or three dimensions. Those that are only a few in practice seldom have thresholds, and
+ * low ones; and a filter's sides have none. */
+static void share_out(ka_planner *p, double *shares)
+{
+    int64_t wanted = ka_random_int(&p->random, 2, 3), picked = 0;
+    double least = p->varying_count > 2 ? 0.4 : 0.15;
+    for (int tries = 0; picked < wanted && tries < 6 * p->varying_count; tries++) {
+        int64_t i = ka_random_int(&p->random, 1, p->varying_count) - 1;
+        const ka_dim_rule *rule = &p->problem->dims[p->varying[i]].rule;
+        if (shares[i] > 0 || is_filter_side(rule) ||
+            (is_few(rule) && (!picked || !ka_random_one_in(&p->random, 4))))
+            continue;
+        shares[i] = !picked++      ? 1
+                    : is_few(rule) ? least
+                                   : least + (1 - least) * ka_random_real(&p->random);
+    }
+}
+
+/* What the dimensions that do not grow are: mostly 1, or a few, or a tile. */
+static ka_case draw_rest(ka_planner *p, bool lean, const ka_pattern *values)
+{
+    ka_case c = ka_draw_small(p, lean ? 3 : ka_random_one_in(&p->random, 2) ? 20 : 4, values);
+    for (int i = 0; i < p->varying_count; i++) {
+        bool rarely = !lean || is_filter_side(&p->problem->dims[p->varying[i]].rule);
+        if (ka_random_one_in(&p->random, 4) == rarely)
+            c.dims[p->varying[i]] = 1;
+    }
+    pair_twins(p, &c);
     return c;
+}
+
+ka_case ka_draw_corner(ka_planner *p, double cap, const ka_pattern *values)
+{
+    ka_case c = draw_rest(p, ka_random_one_in(&p->random, 2), values);
+    double shares[KA_MAX_DIMS] = {0};
+    share_out(p, shares);
+    fill_cap(p, &c, shares, cap);
+    return c;
+}
+
+bool ka_draw_summit(ka_planner *p, unsigned members, double cap, ka_case *c)
+{
+    double shares[KA_MAX_DIMS] = {0};
+    for (int i = 0; i < p->varying_count; i++) {
+        const ka_dim_rule *rule = &p->problem->dims[p->varying[i]].rule;
+        shares[i] = !(members >> i & 1) ? 0 : rule->typical ? 0.85 : 1;
+        if (shares[i] > 0 && (is_few(rule) || is_filter_side(rule)))
+            return false;
+    }
+    *c = draw_rest(p, true, c->values);
+    fill_cap(p, c, shares, cap);
+    return true;
 }
 
 int64_t ka_draw_near_round(ka_planner *p, int64_t size)

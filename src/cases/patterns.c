@@ -112,7 +112,7 @@ static void fill_sparse(const ka_span *span, double *values)
         bool kept = style == 0   ? values[j] > 0
                     : style == 1 ? ka_key(key, (uint64_t)(span->first + j) >> block) % 2
                                  : bits_of(values[j]) % 4 == 0;
-        values[j] *= kept;
+        values[j] = kept ? values[j] : 0;
     }
 }
 

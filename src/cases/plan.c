@@ -139,7 +139,7 @@ static int expand(ka_planner *p, const ka_proposal *proposal, ka_case *cases)
         return 2;
     }
     bool once = proposal->treatment == KA_TREAT_ONCE;
-    cases[0] = lay_out(p, *c, once && proposal->serial % 2 ? SCATTERED : AGAINST_GUARDS);
+    cases[0] = lay_out(p, *c, once && ka_random_one_in(&p->random, 2) ? SCATTERED : AGAINST_GUARDS);
     if (once)
         return 1;
     if (proposal->cost > cheap_cost) {

@@ -30,9 +30,23 @@ static void keep(ka_planner *p, const ka_case *c, ka_treatment treatment, double
     p->count++;
 }
 
+/* Many small dimensions multiply into a large cost, which a case that is about one does not need.
+ */
+static double cap_around(const ka_planner *p, const ka_case *c, int kept)
+{
+    if (p->varying_count <= 3 || kept < 0)
+        return p->usual_cap;
+    ka_case alone = ka_case_plainest(p->problem);
+    ka_task task = {0};
+    alone.dims[kept] = c->dims[kept];
+    double least = ka_case_shape(p->problem, &alone, &task) ? ka_task_cost(&task) : INFINITY;
+    return fmin(p->usual_cap, fmax(p->usual_cap / 12, 16 * least));
+}
+
 static void propose(ka_planner *p, ka_case c, int kept, double rank)
 {
-    keep(p, &c, KA_TREAT_LAYOUTS, rank, ka_planner_settle(p, &c, kept, p->usual_cap, true));
+    double cap = cap_around(p, &c, kept);
+    keep(p, &c, KA_TREAT_LAYOUTS, rank, ka_planner_settle(p, &c, kept, cap, true));
 }
 
 static const ka_pattern *pattern_named(const ka_planner *p, const char *name)
@@ -193,7 +207,7 @@ static void propose_thin(ka_planner *p)
         ka_case c = crowded ? ka_draw_joint(p, 9, values) : ka_draw_small(p, 7, values);
         c.dims[other] = ka_draw_size(p, 6, crowded ? 11 : 13);
         c.dims[thin] = ka_random_one_in(&p->random, 4) ? ka_random_int(&p->random, 2, 4) : 1;
-        double cap = fmax(p->usual_cap / 2, 4 * p->least_cost);
+        double cap = fmax(p->usual_cap / 6, 4 * p->least_cost);
         keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.05, 0.5),
              ka_planner_settle(p, &c, other, cap, true));
     }
@@ -203,15 +217,33 @@ static void propose_thin(ka_planner *p)
  * large in those dimensions passes every threshold below it. */
 static void propose_corners(ka_planner *p)
 {
+    static const int counts[] = {0, 120, 140, 160, 240};
     const ka_pattern *varied[] = {pattern_named(p, "mixed"), pattern_named(p, "patchy")};
-    for (int k = 0; p->varying_count && k < 240; k++) {
+    for (int k = 0; k < counts[ka_min(p->varying_count, 4)]; k++) {
         const ka_pattern *values = k % 6 < 2 && varied[k % 6] ? varied[k % 6]
                                    : k % 6 == 2               ? probing_pattern(p)
                                                               : next_pattern(p, 0);
-        double cap = fmax(p->usual_cap * exp2(-between(p, 0, 7)), 4 * p->least_cost);
+        double octaves = p->varying_count > 2 ? between(p, 0, 5) : between(p, 0, 7);
+        double cap = fmax(p->usual_cap * exp2(-octaves), 4 * p->least_cost);
         ka_case c = ka_draw_corner(p, cap, values);
-        keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.08, 0.6),
+        keep(p, &c, p->varying_count > 2 ? KA_TREAT_ONCE : KA_TREAT_LAYOUTS, between(p, 0.08, 0.45),
              ka_planner_settle(p, &c, -1, 1.5 * cap, true));
+    }
+}
+
+/* Chance may pass a pair or a triple by, so each also gets a few corners of its own. */
+static void propose_summits(ka_planner *p)
+{
+    for (unsigned members = 1; p->varying_count > 2 && members < 1U << p->varying_count;
+         members++) {
+        int count = __builtin_popcount(members);
+        for (int k = 0; (count == 2 || count == 3) && k < 4; k++) {
+            double cap = fmax(p->usual_cap * (k ? 1 : 2) * (count - 1), 4 * p->least_cost);
+            ka_case c = {.values = k % 2 ? probing_pattern(p) : p->patterns[0]};
+            if (ka_draw_summit(p, members, cap, &c))
+                keep(p, &c, KA_TREAT_ONCE, 0.11 + 0.05 * k,
+                     ka_planner_settle(p, &c, -1, 1.5 * cap, true));
+        }
     }
 }
 
@@ -428,6 +460,7 @@ void ka_planner_propose(ka_planner *p)
         propose_joint(p);
         propose_thin(p);
         propose_corners(p);
+        propose_summits(p);
         propose_coincidences(p);
         if (p->count - before < 500)
             propose_reruns(p);

@@ -385,7 +385,7 @@ static void excuse_blending(const judging *whole, int threads, ka_tally *tally)
         return;
     tally->excused += tally->wrong;
     tally->wrong = 0;
-    tally->excuse = "outputs whose terms are small beside those of others, as with Strassen";
+    tally->excuse = "outputs so small that the rounding of the largest inputs swamps them";
 }
 
 ka_code ka_judge_task(ka_judge *judge, const ka_task *task, ka_tally *tally, ka_error *error)

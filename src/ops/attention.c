@@ -245,6 +245,16 @@ static void reference(ka_eval *eval, int64_t unit)
     }
 }
 
+/* A kernel may move its output towards each new value, as in out += share*(v - out), which leaves
+ * the rounding of values whose final share is nothing. */
+static double blended_gauge(const ka_task *task)
+{
+    double largest = 0;
+    for (int64_t i = 0; i < task->tensors[V].count; i++)
+        largest = fmax(largest, fabs(ka_tensor_get(&task->tensors[V], i)));
+    return 2 * largest;
+}
+
 const ka_op ka_op_attention = {
     .name = "attention",
     .summary =
@@ -253,12 +263,13 @@ const ka_op ka_op_attention = {
     .attrs = attrs,
     .dim_rules = (const ka_dim_rule[]){{"B", .typical = 2},
                                        {"H", .typical = 6},
-                                       {"G", .divides = "H"},
+                                       {"G", .typical = 4, .divides = "H"},
                                        {"D", .typical = 64, .most = 512},
                                        {0}},
     .patterns = ka_attention_patterns,
     .long_dim = "B",
     .derive = derive,
+    .blended_gauge = blended_gauge,
     .units = units,
     .reference = reference,
     .sampled = sampled,

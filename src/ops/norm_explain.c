@@ -70,7 +70,9 @@ bool ka_norm_explain(const ka_task *task, char *buffer, size_t size)
     if (task->tensors[X].count < 4 || worst_misfit(task, kind, NO_SLIP) < 4)
         return false;
     int fitting = 0;
-    for (slip s = UNBIASED; s < SLIP_COUNT; s++) {
+    /* With one column, N - 1 would fit any output of zeros. */
+    bool unbiasable = kind != KA_NORM_L2 && ka_tensor_columns(&task->tensors[X]) > 1;
+    for (slip s = unbiasable ? UNBIASED : EPS_OUTSIDE; s < SLIP_COUNT; s++) {
         if (worst_misfit(task, kind, s) <= 1) {
             ka_format(buffer, size, "%s", slip_words[s]);
             fitting++;

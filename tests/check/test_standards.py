@@ -46,7 +46,7 @@ def test_deep_effort_reaches_offsets_past_two_to_the_31(tmp_path):
 def test_strassens_errors_warn_and_fail_only_when_strict(seed):
     args = (ROOT / "tests/kernels/right/strassen.c", "--op", "matmul", "--seed", seed, *QUICK)
     args += ("--call", "matmul_strassen(a, b, out, M, N, K, 1)", "--range", "a=-1e6:1e6")
-    assert any("Strassen" in line for line in assert_passes(*args, quietly=False)["warnings"])
+    assert any("swamps" in line for line in assert_passes(*args, quietly=False)["warnings"])
     failure_of("value", *args, "--strict")
 
 
