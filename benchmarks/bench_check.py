@@ -35,7 +35,9 @@ def whole_check() -> None:
         check_from_cold, lambda: output_of(sys.executable, "-c", "import torch")
     )
     measured = f"{ours:.2f} s against {theirs:.2f} s"
-    report("a softmax check with its compile, against import torch", measured, "less", ours < theirs)
+    report(
+        "a softmax check with its compile, against import torch", measured, "less", ours < theirs
+    )
 
 
 def torch_steps(shapes: list[tuple[int, int]]) -> float:

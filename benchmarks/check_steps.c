@@ -41,7 +41,8 @@ static ka_code run_steps(const ka_problem *problem, ka_plan *plan, ka_text *shap
         spent_s += ka_now_s();
         if (!(c->values->traits & KA_PATTERN_SOFT) && tally.wrong)
             return ka_fail(error, KA_INVALID, "a right softmax failed");
-        judge.known_ratio = tally.wrong ? judge.known_ratio : fmax(judge.known_ratio, tally.worst.ratio);
+        judge.known_ratio =
+            tally.wrong ? judge.known_ratio : fmax(judge.known_ratio, tally.worst.ratio);
         ka_text_printf(shapes, "%" PRId64 " %" PRId64 "\n", c->dims[0], c->dims[1]);
     }
     printf("%.6f\n%s", spent_s, ka_text_string(shapes));

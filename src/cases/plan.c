@@ -116,7 +116,7 @@ static ka_case lay_out(ka_planner *p, ka_case c, placing how)
     }
     c.poison = ka_random_one_in(&p->random, 2) ? KA_POISON_LARGE : KA_POISON_NAN;
     if (problem->aliasing == KA_MAY_ALIAS)
-        c.inplace = ka_random_one_in(&p->random, how == SCATTERED ? 2 : 4);
+        c.inplace = ka_random_one_in(&p->random, how == PLAINEST ? 4 : 2);
     return c;
 }
 
@@ -146,6 +146,8 @@ static int expand(ka_planner *p, const ka_proposal *proposal, ka_case *cases)
         bool again = ka_random_one_in(&p->random, 3);
         cases[0].repeats = again;
         cases[1] = lay_out(p, *c, ka_random_one_in(&p->random, 3) ? PLAINEST : SCATTERED);
+        if (p->problem->aliasing == KA_MAY_ALIAS)
+            cases[1].inplace = !cases[0].inplace;
         return again || (p->problem->carries_shapes && !p->problem->views) ? 1 : 2;
     }
     cases[0].repeats = 1;

@@ -205,7 +205,7 @@ static void propose_thin(ka_planner *p)
         const ka_pattern *values = k % 5 < 2 ? probing_pattern(p) : next_pattern(p, 0);
         bool crowded = ka_random_one_in(&p->random, 3);
         ka_case c = crowded ? ka_draw_joint(p, 9, values) : ka_draw_small(p, 7, values);
-        c.dims[other] = ka_draw_size(p, 6, crowded ? 11 : 13);
+        c.dims[other] = ka_draw_size(p, 6, p->varying_count == 2 ? 17 : crowded ? 11 : 13);
         c.dims[thin] = ka_random_one_in(&p->random, 4) ? ka_random_int(&p->random, 2, 4) : 1;
         double cap = fmax(p->usual_cap / 6, 4 * p->least_cost);
         keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.05, 0.5),

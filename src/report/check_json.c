@@ -2,7 +2,6 @@
 
 #include "ops/law.h"
 
-
 static const char *oracle_name(ka_oracle oracle)
 {
     return oracle == KA_ORACLE_LAWS     ? "laws"
@@ -86,9 +85,9 @@ json_t *ka_check_json(const ka_check_result *result)
         ka_json_number(result->worst_ratio), "max_absolute_error",
         ka_json_number(result->max_absolute_error), "arithmetic",
         result->arithmetic[0] ? result->arithmetic : NULL, "elapsed_s",
-        ka_json_number(result->elapsed_s), "kernel_s", ka_json_number(result->kernel_s),
-        "covered", coverage_json(result), "not_covered", ka_json_strings(&result->not_covered),
-        "warnings", ka_json_strings(&result->warnings), "failures", failures);
+        ka_json_number(result->elapsed_s), "kernel_s", ka_json_number(result->kernel_s), "covered",
+        coverage_json(result), "not_covered", ka_json_strings(&result->not_covered), "warnings",
+        ka_json_strings(&result->warnings), "failures", failures);
     json_object_update(json, rest);
     json_decref(rest);
     return json;

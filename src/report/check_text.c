@@ -13,7 +13,7 @@ static void add_label(ka_text *text, bool colour, ka_tone tone, const char *labe
 
 /* Lines after the first are indented to match. */
 void ka_text_add_field(ka_text *text, bool colour, ka_tone tone, const char *label,
-                      const char *value, bool wrap)
+                       const char *value, bool wrap)
 {
     add_label(text, colour, tone, label);
     for (bool first = true; *value; first = false) {
@@ -97,7 +97,7 @@ static void add_failure(const ka_problem *problem, const ka_failure *failure, bo
     ka_case_describe(problem, &failure->c, sizes, sizeof sizes);
     ka_text_add(text, "\n");
     ka_text_add_field(text, colour, KA_RED, ka_faults[failure->fault].name,
-              ka_text_string(&failure->diagnosis), true);
+                      ka_text_string(&failure->diagnosis), true);
     ka_text_printf(&line, "%s%s%s", sizes, sizes[0] ? ", " : "", failure->c.values->looks);
     if (!strstr(ka_text_string(&failure->diagnosis), failure->finding.message))
         ka_text_printf(&line, ": %s", failure->finding.message);
@@ -131,7 +131,8 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
         add_failure(problem, &result->failures[i], colour, text);
     /* Next to a failure, what was left out and most warnings are only its echo. */
     for (int i = 0; !result->failure_count && i < result->not_covered.count; i++)
-        ka_text_add_field(text, colour, KA_DIM, i ? "" : "not covered", result->not_covered.items[i], true);
+        ka_text_add_field(text, colour, KA_DIM, i ? "" : "not covered",
+                          result->not_covered.items[i], true);
     for (int i = 0; i < result->warnings.count; i++)
         if (!result->failure_count || strncmp(result->warnings.items[i], "on ", 3) != 0)
             ka_text_add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);

@@ -22,7 +22,8 @@ static void add_device(ka_text *text, const ka_inventory *inventory, int index, 
 
 void ka_devices_text(ka_text *text, const ka_inventory *inventories, int count, bool colour)
 {
-    for (const ka_inventory *inventory = inventories; inventory < inventories + count; inventory++) {
+    for (const ka_inventory *inventory = inventories; inventory < inventories + count;
+         inventory++) {
         for (int i = 0; i < inventory->count; i++)
             add_device(text, inventory, i, colour);
         if (inventory->count)
@@ -36,21 +37,21 @@ void ka_devices_text(ka_text *text, const ka_inventory *inventories, int count, 
 static json_t *device_json(const ka_inventory *inventory, int index)
 {
     const ka_device_info *device = &inventory->devices[index];
-    return json_pack("{s:o, s:s, s:s, s:o, s:o, s:b, s:I, s:I, s:I, s:I}", "device",
-                     json_sprintf("%s:%d", inventory->runtime, index), "runtime",
-                     inventory->runtime, "type", device->type, "name", ka_json_string(device->name),
-                     "platform", ka_json_string(device->platform), "default",
-                     index == ka_inventory_default(inventory), "memory_bytes",
-                     (json_int_t)device->memory_bytes, "compute_units",
-                     (json_int_t)device->compute_units, "group_threads",
-                     (json_int_t)device->group_threads, "group_memory_bytes",
-                     (json_int_t)device->group_memory_bytes);
+    return json_pack(
+        "{s:o, s:s, s:s, s:o, s:o, s:b, s:I, s:I, s:I, s:I}", "device",
+        json_sprintf("%s:%d", inventory->runtime, index), "runtime", inventory->runtime, "type",
+        device->type, "name", ka_json_string(device->name), "platform",
+        ka_json_string(device->platform), "default", index == ka_inventory_default(inventory),
+        "memory_bytes", (json_int_t)device->memory_bytes, "compute_units",
+        (json_int_t)device->compute_units, "group_threads", (json_int_t)device->group_threads,
+        "group_memory_bytes", (json_int_t)device->group_memory_bytes);
 }
 
 json_t *ka_devices_json(const ka_inventory *inventories, int count)
 {
     json_t *json = ka_json_result("pass"), *devices = json_array(), *absent = json_object();
-    for (const ka_inventory *inventory = inventories; inventory < inventories + count; inventory++) {
+    for (const ka_inventory *inventory = inventories; inventory < inventories + count;
+         inventory++) {
         for (int i = 0; i < inventory->count; i++)
             json_array_append_new(devices, device_json(inventory, i));
         if (!inventory->count)

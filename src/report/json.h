@@ -32,7 +32,7 @@ bool ka_json_says(const json_t *object, const char *key, const char *text);
 /** Loops over an array, declaring `item` and its index, `item_at`. */
 #define KA_JSON_EACH(item, array)                                                                  \
     for (size_t item##_at = 0, item##_once = 1; item##_once; item##_once = 0)                      \
-        for (json_t *(item); ((item) = json_array_get((array), item##_at)); item##_at++)
+        for (json_t * (item); ((item) = json_array_get((array), item##_at)); item##_at++)
 
 /** Adds `value` to `text`, indented, with each real in its shortest exact form. */
 void ka_json_write(ka_text *text, const json_t *value);

@@ -79,6 +79,45 @@ TEST(a_row_operator_meets_every_short_length_and_every_band)
     }
 }
 
+/* Whether one case reaches all of these sizes; a negative one has to be met exactly. */
+static bool reaches(const fixture *f, const char *names, const int64_t *sizes)
+{
+    for (int i = 0; i < f->plan.count; i++) {
+        bool all = !f->plan.cases[i].law;
+        for (int k = 0; names[k]; k++) {
+            int dim = ka_signature_dim(&f->problem.signature, (const char[]){names[k], '\0'});
+            int64_t size = f->plan.cases[i].dims[dim];
+            all &= sizes[k] < 0 ? size == -sizes[k] : size >= sizes[k];
+        }
+        if (all)
+            return true;
+    }
+    return false;
+}
+
+TEST(dimensions_are_large_together)
+{
+    static const struct {
+        const char *op, *names;
+        int64_t sizes[3];
+    } wanted[] = {
+        {"matmul", "MKN", {129, 129, 129}}, {"matmul", "MKN", {-1, 257, 257}},
+        {"matmul", "MN", {257, 513}},       {"attention", "MND", {129, 129, 32}},
+        {"attention", "ND", {257, 129}},    {"attention", "MNG", {-1, 257, 2}},
+        {"conv2d", "CFR", {32, 32, -3}},    {"conv2d", "CHW", {16, 32, 32}},
+        {"softmax", "MN", {64, 2049}},      {"softmax", "MN", {-1, 8193}},
+    };
+    static fixture f;
+    for (int i = 0; i < KA_COUNT(wanted); i++) {
+        for (uint64_t seed = 1; seed <= 5; seed++) {
+            open_fixture(&f, wanted[i].op, NULL, NULL, KA_EFFORT_NORMAL, seed);
+            if (!reaches(&f, wanted[i].names, wanted[i].sizes))
+                fail_msg("%s of %s, seed %d", wanted[i].names, wanted[i].op, (int)seed);
+            close_fixture(&f);
+        }
+    }
+}
+
 TEST(promises_are_kept)
 {
     static fixture f;
@@ -133,6 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_survives_its_text),
         cmocka_unit_test(a_row_operator_meets_every_short_length_and_every_band),
+        cmocka_unit_test(dimensions_are_large_together),
         cmocka_unit_test(promises_are_kept),
         cmocka_unit_test(shrinking_keeps_only_what_the_failure_needs),
     };

@@ -99,7 +99,9 @@ def test_exact_demands_the_same_bits():
     given = elementwise("x[i] * (1.0f / 3)", "x[i] / 3")
     assert assert_passes(*given)["status"] == "tolerated_drift"
     failure_of("exact", *given, "--exact")
-    assert assert_passes(*elementwise("x[i] * 0.25f", "x[i] / 4"), "--exact")["status"] == "identical"
+    assert (
+        assert_passes(*elementwise("x[i] * 0.25f", "x[i] / 4"), "--exact")["status"] == "identical"
+    )
 
 
 def test_a_reference_for_a_built_in_operator_may_define_the_same_symbol(tmp_path):

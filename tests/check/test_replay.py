@@ -51,7 +51,9 @@ def test_a_sanitizer_sees_the_kernels_own_memory(tmp_path):
 
 def test_a_saved_case_holds_inputs_outputs_and_the_reference(saved):
     _, folder = saved
-    x, got, expected = (np.load(folder / f"{name}.npy") for name in ("x", "out.got", "out.expected"))
+    x, got, expected = (
+        np.load(folder / f"{name}.npy") for name in ("x", "out.got", "out.expected")
+    )
     terms = np.exp(x.astype(float) - x.max(axis=1, keepdims=True))
     np.testing.assert_allclose(expected, terms / terms.sum(axis=1, keepdims=True), rtol=1e-12)
     assert not np.allclose(got, expected, rtol=1e-5, atol=0)

@@ -1,0 +1,52 @@
+"""Kernels that a model wrote from the operators' definitions alone, without sight of the checker.
+
+`make soak` runs them all. `make test` runs those that once got the wrong verdict.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+from checking import check
+from support import SANITIZED, SEEDS
+
+KERNELS = {
+    f"{path.parent.name}/{kernel['name']}": {**kernel, "source": path.parent / kernel["source"]}
+    for path in sorted(Path(__file__).parent.glob("*/kernels.json"))
+    for kernel in json.loads(path.read_text())
+}
+# Their faults are of the kinds that docs/bounds.md lists as warnings.
+WARNED = {
+    "first/exp_top_binade": "largest value",
+    "first/layernorm_long_one_pass": "one-pass variance",
+    "second/layernorm_streaming": "one-pass variance",
+}
+MISSED = "second/swiglu_bwd_half"
+MENDED = [
+    *WARNED,
+    *("first/attention_decode_groups", "first/matmul_strassen", "second/igemm_decode"),
+    *("second/relu_stream", "second/mul_sparse", "second/add_shares", "second/log_softmax_tiles"),
+    *("second/softmax_lazy_half", "second/l2norm_seeded", "second/rope_staged"),
+    *("second/attn_split_anchor", "second/flash_spill", "second/conv_pointwise"),
+    "second/conv_dispatch",
+]
+FEATURES = set(Path("/proc/cpuinfo").read_text().replace("_", "").split())
+
+
+@pytest.mark.skipif(SANITIZED, reason="it is about the plan, which other tests run sanitized")
+@pytest.mark.parametrize("name", KERNELS if len(SEEDS) > 1 else MENDED)
+def test_verdict(name, request):
+    kernel = KERNELS[name]
+    words = " ".join(kernel["flags"]).split()
+    if not {word[2:] for word in words if word.startswith("-mavx")} <= FEATURES:
+        pytest.skip("this processor lacks its instructions")
+    if name == MISSED:
+        reason = "gradients stay near 1, so a product with one never overflows f16"
+        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
+    result = check(
+        kernel["source"], "--op", kernel["op"], "--call", kernel["call"], *kernel["flags"]
+    )
+    if name in WARNED:
+        assert any(WARNED[name] in warning for warning in result["warnings"])
+    else:
+        assert result["verdict"] == ("pass" if kernel["right"] else "fail"), kernel["note"]
