@@ -12,6 +12,7 @@ import importlib
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -181,6 +182,13 @@ class Dispatcher:
                 time.sleep(0.5)
 
 
+def knock(address: str) -> None:
+    """Raises if nothing listens there, where Ray would keep trying for minutes in silence."""
+    if address != "auto":
+        host, _, port = address.removeprefix("ray://").rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), NODE_PATIENCE_S).close()
+
+
 def main() -> None:
     order = json.load(sys.stdin)
     tasks = order.pop("tasks")
@@ -194,8 +202,9 @@ def main() -> None:
             "or name another Python in $KASSAY_PYTHON"
         )
     try:
+        knock(order["address"])
         ray.init(address=order["address"], logging_level="ERROR", log_to_driver=False)
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, OverflowError, RuntimeError, ValueError) as error:
         sys.exit(f"cannot join the cluster: {error}")
     for index, answer in Dispatcher(ray, order, tasks).answers():
         print(json.dumps({"index": index, **answer}), file=answers, flush=True)

@@ -1,6 +1,7 @@
 """`kassay validate --ray`, on a cluster that the tests start on loopback."""
 
 import json
+import socket
 
 from validate_support import (
     LOOP,
@@ -64,6 +65,15 @@ def test_a_cuda_kernel_gets_a_gpu_of_its_own(cluster, tmp_path):
     write_project(tmp_path, files, *entries)
     assert validate(tmp_path, *cluster.flags, env=cluster.env)["summary"]["errors"] == 2
     assert set(log.read_text().split()) == {"[0]"}
+
+
+def test_a_cluster_that_is_down_is_an_error_at_once(cluster, tmp_path):
+    write_project(tmp_path, {"k.c": RIGHT})
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        report = validate(tmp_path, "--ray", address, env=cluster.env, timeout=60)
+    assert "cannot join the cluster" in report["error"] and "refused" in report["error"]
 
 
 def test_200_candidates_here_and_after_a_kill(tmp_path):
