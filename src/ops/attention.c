@@ -142,8 +142,14 @@ static double whole_gauge(void *context, int64_t d)
     const double *v = at->v + d * at->pitch;
     double o = at->out.value[d];
     rows->multiply(at->p, v, at->spare, at->keys);
+    /* A weight that underflows may be flushed to zero, and its whole term goes with it. */
+    const ka_arithmetic *arithmetic = &at->eval->arithmetic;
+    double flushed = 0;
+    for (int64_t j = 0; j < at->keys; j++)
+        flushed += at->p[j] < arithmetic->floor ? fabs(at->spare[j]) : 0;
     return rows->spread(at->pull, v, o, at->keys).reach +
-           ka_gauge_sum(at->eval, at->spare, at->keys) + fabs(o) * (4 + at->sum_gauge);
+           ka_gauge_sum(at->eval, at->spare, at->keys) + fabs(o) * (4 + at->sum_gauge) +
+           flushed / (4 * arithmetic->u);
 }
 
 /* `score` and `norm` arrive holding the sums of the terms and of their squares. */
