@@ -19,6 +19,7 @@ const ka_option_group ka_baseline_options = {
         {"baseline-global", "SIZES", "its work-items"},
         {"baseline-local", "SIZES", "its work-group"},
         {"baseline-device", "WHICH", "its device"},
+        {"baseline-framework", "NAME", "whose tensors it takes"},
         {0},
     },
 };

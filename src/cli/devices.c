@@ -16,7 +16,7 @@ static int run(ka_invocation *invocation)
 const ka_command ka_command_devices = {
     .name = "devices",
     .operands = "",
-    .summary = "list the OpenCL and CUDA devices that --device can pick",
+    .summary = "List the OpenCL and CUDA devices that --device can pick",
     .example = "kassay devices",
     .run = run,
 };

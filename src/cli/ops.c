@@ -24,7 +24,7 @@ const ka_command ka_command_ops = {
     .name = "ops",
     .operands = "[NAME]",
     .most_operands = 1,
-    .summary = "list the operators, with the names that a call line can use",
+    .summary = "List the operators, with the names that a call line can use",
     .example = "kassay ops layernorm",
     .run = run,
 };

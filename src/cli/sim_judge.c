@@ -43,7 +43,7 @@ const ka_command ka_command_sim_run = {
     .operands = "PROGRAM --memory FILE",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "run a VLIW program on any memory, and say where its cycles went",
+    .summary = "Run a VLIW program on any memory, and say where its cycles went",
     .example = "kassay sim run examples/sim/vector_add.json --memory examples/sim/vectors.json",
     .groups =
         (const ka_option_group *const[]){&ka_sim_memory_options, &ka_sim_run_options,
@@ -57,7 +57,7 @@ const ka_command ka_command_sim_test = {
     .operands = "PROGRAM",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "check a VLIW program against the workload's reference, and count its cycles",
+    .summary = "Check a VLIW program against the workload's reference, and count its cycles",
     .example = "kassay sim starter > starter.json && kassay sim test starter.json --trace t.json",
     .groups =
         (const ka_option_group *const[]){&ka_sim_workload_options, &ka_sim_verdict_options,
@@ -75,7 +75,7 @@ const ka_command ka_command_sim_submit = {
     .operands = "PROGRAM",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "check a VLIW program on fresh inputs, and place it on the ladder",
+    .summary = "Check a VLIW program on fresh inputs, and place it on the ladder",
     .example = "kassay sim starter > starter.json && kassay sim submit starter.json",
     .groups = (const ka_option_group *const[]){&submit_options, &ka_sim_verdict_options,
                                                &ka_sim_run_options, &ka_sim_builder_options, NULL},

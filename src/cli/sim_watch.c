@@ -183,7 +183,7 @@ const ka_command ka_command_sim_watch = {
     .operands = "PROGRAM",
     .least_operands = 1,
     .most_operands = 1,
-    .summary = "test or run a VLIW program whenever it changes, and draw its slot use",
+    .summary = "Test or run a VLIW program whenever it changes, and draw its slot use",
     .example = "kassay sim watch examples/sim/dot_product.py --memory examples/sim/vectors.json",
     .groups =
         (const ka_option_group *const[]){&page_options, &ka_sim_memory_options,

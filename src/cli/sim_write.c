@@ -45,7 +45,7 @@ static ka_code produce(const ka_invocation *invocation, writer *write, const cha
 
 static int write_file(const ka_invocation *invocation, writer *write)
 {
-    const char *path = ka_settings_get(&invocation->settings, "output");
+    const char *path = ka_settings_get(&invocation->settings, "out");
     ka_error error;
     ka_text text = {0};
     ka_code code = produce(invocation, write, path, &text, &error);
@@ -57,7 +57,7 @@ static int write_file(const ka_invocation *invocation, writer *write)
     if (!invocation->json)
         return KA_EXIT_PASS;
     json_t *result = ka_json_result("pass");
-    json_object_set_new(result, "output", ka_json_string(path));
+    json_object_set_new(result, "out", ka_json_string(path));
     return ka_cli_print_json(result, KA_EXIT_PASS);
 }
 
@@ -73,7 +73,7 @@ static int image(ka_invocation *invocation)
 
 static const ka_option_group output_options = {
     "Destination",
-    (const ka_option[]){{"output", "FILE", "write there, not to standard output", KA_OPTION_PATH},
+    (const ka_option[]){{"out", "FILE", "write there, not to standard output", KA_OPTION_PATH},
                         {NULL}}};
 
 static const ka_option_group *const groups[] = {&ka_sim_workload_options, &output_options, NULL};
@@ -81,8 +81,8 @@ static const ka_option_group *const groups[] = {&ka_sim_workload_options, &outpu
 const ka_command ka_command_sim_starter = {
     .name = "sim starter",
     .operands = "",
-    .summary = "write the workload's naive starter program",
-    .example = "kassay sim starter --rounds 8 --batch 64 --output starter.json",
+    .summary = "Write the workload's naive starter program",
+    .example = "kassay sim starter --rounds 8 --batch 64 --out starter.json",
     .groups = groups,
     .run = starter,
 };
@@ -90,8 +90,8 @@ const ka_command ka_command_sim_starter = {
 const ka_command ka_command_sim_image = {
     .name = "sim image",
     .operands = "",
-    .summary = "write a memory image of the workload",
-    .example = "kassay sim image --height 4 --rounds 8 --batch 64 --output image.json",
+    .summary = "Write a memory image of the workload",
+    .example = "kassay sim image --height 4 --rounds 8 --batch 64 --out image.json",
     .groups = groups,
     .run = image,
 };

@@ -65,7 +65,7 @@ static json_t *side_json(const ka_bench_result *result, const ka_point *point, i
         {"peak_gb_per_s", t->peak_bytes_per_s / 1e9},
         {"share_of_peak_flops", t->flops_per_s / t->peak_flops_per_s},
         {"share_of_peak_bandwidth", t->bytes_per_s / t->peak_bytes_per_s},
-        {"energy_j", t->energy_j},
+        {"energy_joules", t->energy_j},
     };
     json_t *json = json_object(), *counters = json_object();
     for (int i = 0; i < KA_COUNT(figures); i++)

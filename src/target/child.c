@@ -131,6 +131,19 @@ typedef struct watch {
     double first_used_s, last_used_s, last_progress_s;
 } watch;
 
+static bool is_runnable(const ka_child *child)
+{
+    char path[64], stat[512] = "";
+    ka_format(path, sizeof path, "/proc/%d/stat", (int)child->pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    bool known = file >= 0 && read(file, stat, sizeof stat - 1) > 0;
+    if (file >= 0)
+        close(file);
+    /* The state follows the program's name, which may hold anything. */
+    const char *name_end = known ? strrchr(stat, ')') : NULL;
+    return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
 static bool is_overdue(watch *w, const ka_child *child)
 {
     double now = ka_now_s(), used = processor_s(child);
@@ -142,8 +155,12 @@ static bool is_overdue(watch *w, const ka_child *child)
     }
     double waited = now - w->began_s;
     bool working = now - w->last_progress_s < w->timeout_s / 2;
-    return waited > MOST_PATIENCE * w->timeout_s ||
-           (waited > w->timeout_s && (!working || used - w->first_used_s > 0.8 * w->timeout_s));
+    if (waited <= w->timeout_s)
+        return false;
+    if (used - w->first_used_s > 0.8 * w->timeout_s)
+        return true;
+    /* A worker that waits for a processor will use up its time in the end, if it does hang. */
+    return (!working || waited > MOST_PATIENCE * w->timeout_s) && !is_runnable(child);
 }
 
 /* KA_RETURNED if a reply came; KA_EXITED if the worker is gone. */

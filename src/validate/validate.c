@@ -13,7 +13,7 @@ enum { MOST_ATTEMPTS = 3 };
 static void digest_surroundings(const ka_validation *request, ka_digest *digest)
 {
     static const char *const tools[][2] = {
-        {"CC", "cc"}, {"CXX", "c++"}, {"NVCC", "nvcc"}, {"KASSAY_PYTHON", "python3"}};
+        {"CC", "cc"}, {"CXX", "c++"}, {"KASSAY_PYTHON", "python3"}};
     static const char *const variables[] = {"CPATH",        "C_INCLUDE_PATH",  "CPLUS_INCLUDE_PATH",
                                             "LIBRARY_PATH", "LD_LIBRARY_PATH", "PYTHONPATH"};
     char hex[KA_DIGEST_SIZE] = "";
@@ -25,6 +25,7 @@ static void digest_surroundings(const ka_validation *request, ka_digest *digest)
     ka_digest_add_string(digest, request->ray ? "a cluster" : machine.processor);
     for (int i = 0; i < KA_COUNT(tools); i++)
         ka_cache_digest_program(digest, getenv(tools[i][0]) ? getenv(tools[i][0]) : tools[i][1]);
+    ka_cache_digest_program(digest, "nvcc");
     for (int i = 0; i < KA_COUNT(variables); i++)
         ka_digest_add_string(digest, getenv(variables[i]) ? getenv(variables[i]) : "");
 }

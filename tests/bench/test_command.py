@@ -41,7 +41,7 @@ def test_an_earned_speedup_comes_with_its_figures():
         assert side["gb_per_s"] == pytest.approx(result["bytes"] / side["median_s"] / 1e9)
         assert side["share_of_peak_flops"] == pytest.approx(side["gflops"] / side["peak_gflops"])
         assert 0 < side["share_of_peak_bandwidth"] < 1 and "-O2" in side["compiler"]
-        assert all(n is None or n > 0 for n in [*side["counters"].values(), side["energy_j"]])
+        assert all(n is None or n > 0 for n in [*side["counters"].values(), side["energy_joules"]])
     context = result["context"]
     assert (context["dtype"], context["cache"], context["synchronized"]) == ("f32", "warm", True)
     assert re.fullmatch("[0-9a-f]{64}", context["input_sha256"]) and context["warmup"] >= 1

@@ -170,3 +170,17 @@ def test_closed_standard_files(tmp_path):
     source = write(tmp_path, "relu.c", RELU)
     command = ["sh", "-c", '"$@" <&- 2>&-', "sh", KASSAY, "check", source, *RELU_CALL, *QUICK]
     assert subprocess.run(command, stdout=subprocess.PIPE).stdout.startswith(b"PASS")
+
+
+def test_a_starved_worker_has_not_hung(tmp_path):
+    """The worker gives way to a busy process on its core, and needs a few milliseconds of it."""
+    core = {min(os.sched_getaffinity(0))}
+    on_that_core = {"preexec_fn": lambda: os.sched_setaffinity(0, core)}
+    source = write(tmp_path, "k.c", "#include <time.h>\n#include <unistd.h>\n" + RELU)
+    call = "(void)!nice(19); for (clock_t end = clock() + 20000; clock() < end;); relu(x, out, N)"
+    args = (source, "--op", "relu", "--call", call, "--timeout", 0.1, "--case", "v1,N=5")
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"], **on_that_core) as busy:
+        try:
+            assert_passes(*args, **on_that_core)
+        finally:
+            busy.kill()

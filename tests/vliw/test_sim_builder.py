@@ -66,7 +66,7 @@ def test_names_come_from_debug_info(builder):
 
 
 def test_a_run_on_an_image_builds_for_its_sizes(tmp_path, builder):
-    run("sim", "image", *SMALL, "--output", tmp_path / "image.json")
+    run("sim", "image", *SMALL, "--out", tmp_path / "image.json")
     assert (
         "hello 3 15 8 5" in run("sim", "run", builder, "--memory", tmp_path / "image.json").stderr
     )

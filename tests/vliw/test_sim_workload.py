@@ -40,8 +40,8 @@ def test_known_answers(tmp_path, sizes, known):
     names = "height", "rounds", "batch", "seed"
     options = [f"--{name}={size}" for name, size in zip(names, sizes, strict=True)]
     program, memory = tmp_path / "starter.json", tmp_path / "image.json"
-    run("sim", "starter", *options, "--output", program)
-    run("sim", "image", *options, "--output", memory)
+    run("sim", "starter", *options, "--out", program)
+    run("sim", "image", *options, "--out", memory)
     before = json.loads(memory.read_text())
     result = run_json("sim", "run", program, "--memory", memory)
     values = result["memory"][before[6] :]
