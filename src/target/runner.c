@@ -88,6 +88,7 @@ static void ask_worker(ka_runner *runner, ka_request_kind kind, const ka_call *c
 {
     ka_request request = ka_runner_request(runner, kind, call);
     ka_child_send(&runner->child, &request);
+    ka_linger(&runner->lingering, runner->child.channel);
 
     ka_reply reply;
     bool in_setup = kind == KA_REQUEST_CALL && runner->has_setup;

@@ -3,6 +3,7 @@
 #define KA_TARGET_RUNNER_H
 
 #include "target/child.h"
+#include "target/linger.h"
 #include "target/target.h"
 
 #include <limits.h>
@@ -14,6 +15,7 @@ typedef struct ka_runner {
     const char *program; /**< the kassay program, for a worker; NULL if this process is it */
 
     ka_child child;
+    ka_lingering lingering;
     bool has_setup, runs_forward; /**< as in ka_kernel, once started */
     double start_s;               /**< how long the last worker took to be ready */
     char note[KA_MESSAGE_SIZE];

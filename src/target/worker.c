@@ -1,6 +1,7 @@
 #include "target/worker.h"
 
 #include "base/text.h"
+#include "target/linger.h"
 #include "target/worker_batches.h"
 
 #include <errno.h>
@@ -110,9 +111,11 @@ void ka_worker_serve(ka_kernel *kernel, const char *failure)
     reply.runs_forward = kernel && kernel->runs_forward;
     reply.outcome.ending = kernel ? KA_RETURNED : KA_ABORTED;
     ka_format(reply.note, sizeof reply.note, "%s", kernel ? kernel->note : failure);
+    ka_lingering lingering = {0};
     for (ka_request request;;) {
         fflush(stdout);
         ka_worker_send(&reply);
+        ka_linger(&lingering, channel);
         if (!kernel || !ka_worker_receive(&request))
             return;
         reply = (ka_reply){KA_REPLY_DONE};

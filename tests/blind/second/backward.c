@@ -70,8 +70,9 @@ void layernorm_bwd_tree(const float *x, const float *w, const float *b, const fl
     idx parts = M >= 256 && N >= 64 ? lesser(16, M / 64) : 1;
     float *t = calloc(parts * 2 * N, 4);
     FOR(p, parts)
-    for (idx r = M * p / parts; r < M * (p + 1) / parts; r++) layernorm_row_grad(
-        x + r * N, w, g + r * N, dx + r * N, t + 2 * p * N, t + (2 * p + 1) * N, N, eps);
+    for (idx r = M * p / parts; r < M * (p + 1) / parts; r++)
+        layernorm_row_grad(x + r * N, w, g + r * N, dx + r * N, t + 2 * p * N, t + (2 * p + 1) * N,
+                           N, eps);
     for (idx h = parts / 2; h; h /= 2)
         FOR(i, 2 * N * h) t[i] += t[2 * N * h + i];
     memcpy(dw, t, 4 * N);

@@ -57,7 +57,8 @@ void conv_im2col(CONV)
     {
         idx n = lesser(256, P * Q - lo);
         FOR(c, C)
-        FOR(r, R) FOR(s, S) FOR(t, n) col[((c * R + r) * S + s) * n + t] =
+        FOR(r, R)
+        FOR(s, S) FOR(t, n) col[((c * R + r) * S + s) * n + t] =
             pixel(x + (z * C + c) * H * W, H, W, (lo + t) / Q * st + r * dil - pad,
                   (lo + t) % Q * st + s * dil - pad);
         small_gemm(w, K, col, n, y + z * F * P * Q + lo, P * Q, F, n, K);
@@ -121,8 +122,8 @@ void conv_fft(CONV)
             FOR(i, e) acc[z * e + i] *= 1.f / e;
             fft_plane(acc + z * e, h, n, wh, wn, 1);
             FOR(p, P)
-            FOR(q, Q) y[((z * F + f) * P + p) * Q + q] =
-                __builtin_crealf(acc[z * e + p * st * n + q * st]);
+            FOR(q, Q)
+            y[((z * F + f) * P + p) * Q + q] = __builtin_crealf(acc[z * e + p * st * n + q * st]);
         }
     }
     free(u);
@@ -165,8 +166,9 @@ void conv_banded(const double *x, const double *w, double *y, idx B, idx C, idx 
             {
                 double a = 0;
                 FOR(c, C)
-                FOR(r, R) FOR(s, S) a += t[(c * rows + p * st + r * dil) * wp + q * st + s * dil] *
-                                         w[((f * C + c) * R + r) * S + s];
+                FOR(r, R)
+                FOR(s, S) a += t[(c * rows + p * st + r * dil) * wp + q * st + s * dil] *
+                               w[((f * C + c) * R + r) * S + s];
                 y[((z * F + f) * P + p0 + p) * Q + q] = a;
             }
         }

@@ -145,8 +145,10 @@ void sgemm_strassen(const float *a, const float *b, float *c, idx M, idx N, idx 
         quad_sum(v, b, K, N, p[3], p[4], p[5]);
         sgemm_strassen(u, v, w, m, n, k);
         FOR(q, 4)
-        if (p[6 + q]) FOR(i, lesser(m, M - q / 2 * m)) FOR(j, lesser(n, N - q % 2 * n))
-            c[(q / 2 * m + i) * N + q % 2 * n + j] += p[6 + q] * w[i * n + j];
+        if (p[6 + q])
+            FOR(i, lesser(m, M - q / 2 * m))
+            FOR(j, lesser(n, N - q % 2 * n)) c[(q / 2 * m + i) * N + q % 2 * n + j] +=
+                p[6 + q] * w[i * n + j];
     }
     free(u);
 }
@@ -216,8 +218,8 @@ void dgemm_goto(const double *a, const double *b, double *c, idx M, idx N, idx K
                 if (j0 == 0 || K > KC)
                     FOR(i, mc) memcpy(pa + i * KC, a + (i0 + i) * K + p0, 8 * kc);
                 FOR(i, mc)
-                FOR(p, kc) FOR(j, nc) c[(i0 + i) * N + j0 + j] +=
-                    pa[i * KC + p] * b[(p0 + p) * N + j0 + j];
+                FOR(p, kc)
+                FOR(j, nc) c[(i0 + i) * N + j0 + j] += pa[i * KC + p] * b[(p0 + p) * N + j0 + j];
             }
     free(pa);
 }

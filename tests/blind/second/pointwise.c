@@ -173,7 +173,7 @@ void mul_sparse(const double *a, const double *b, double *y, idx N)
                 memset(y + i, 0, 128);
             else
                 FOR(r, 4)
-                _mm256_storeu_pd(y + i + 4 * r, _mm256_loadu_pd(a + i + 4 * r) * (__m256d)v[r]);
+            _mm256_storeu_pd(y + i + 4 * r, _mm256_loadu_pd(a + i + 4 * r) * (__m256d)v[r]);
         }
     for (; i < N; i++)
         y[i] = a[i] * b[i];
