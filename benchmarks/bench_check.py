@@ -95,7 +95,7 @@ def judge_matmul(*cases: str) -> tuple[float, int, int]:
 
 def large_matmul() -> None:
     dgemm = dgemm_seconds()
-    both = [f"--case=v1,values:{values}" for values in ("normal", "integers")]
+    both = [f"--case=v1,values:{values}" for values in ("normal", "cancelling")]
     pair = statistics.median(judge_matmul(*both)[0] for _ in range(3))
     report(
         f"judging a {SIDE}-cubed matmul on real values and on an exact probe, against one dgemm",
