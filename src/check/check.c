@@ -218,6 +218,9 @@ static void conclude(campaign *run)
 {
     const ka_problem *problem = run->request->problem;
     ka_check_result *result = run->result;
+    /* A kernel that is wrong anyway would have its bug blamed on the odd inputs. */
+    if (run->failed_cases)
+        ka_strings_free(&result->warnings);
     add_lines(&result->warnings, run->request->candidate->note);
     if (run->trial.printed_bytes)
         ka_strings_printf(&result->warnings, "the kernel prints as it runs: \"%s\"",
