@@ -24,7 +24,7 @@ test-build:
 
 test: test-build
 	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
-	$(PYTHON) -m pytest -q -n $(JOBS) $(PYTEST_FLAGS)
+	$(PYTHON) -m pytest -q -n $(JOBS) --dist loadfile $(PYTEST_FLAGS)
 
 test-frameworks: test-build
 	$(FRAMEWORKS) -m pytest -q -n $(JOBS) tests/frameworks $(PYTEST_FLAGS)

@@ -4,7 +4,7 @@ import pytest
 from support import BUILD, NEEDS_PRELOAD
 
 os.environ["KASSAY_BUILD"] = str(BUILD)
-os.environ["KASSAY_CACHE"] = str(BUILD / "test-cache")
+os.environ["KASSAY_CACHE"] = str(BUILD / "test-cache" / os.environ.get("PYTEST_XDIST_WORKER", ""))
 
 
 def pytest_runtest_setup(item):

@@ -49,6 +49,15 @@ def _jitter(nudge: float, key: int) -> Jitter:
     return lambda shape: np.asarray(random.uniform(1 - nudge, 1 + nudge, shape))
 
 
+def _advice(message: str, spec: Spec) -> str:
+    """For exceptions that come of how the kernel was handed over, not of the kernel."""
+    if spec.framework == "numpy" and "numpy.ndarray" in message:
+        return "; it was given NumPy arrays, so does it need the framework torch or jax?"
+    if "active drivers" in message:
+        return "; without a GPU, set TRITON_INTERPRET=1 before Triton is imported"
+    return ""
+
+
 class Kernel:
     """The three steps of a batch are prepare(), execute() and finish(). Only execute() is timed."""
 
@@ -84,6 +93,7 @@ class Kernel:
             ending, message = RAISED, str(error)
         except (Exception, SystemExit) as error:
             ending, message = DECLINED if self.has_views else RAISED, explain(error)
+            message += _advice(message, self.spec)
             if not self.framework.is_usable():
                 ending = CORRUPTED
         finally:

@@ -22,6 +22,7 @@ typedef struct ka_usage {
     bool dense;          /**< it carries shapes, but never meets a view */
     bool reads_pins;     /**< --set is for its own files, not for the operator */
     int64_t align_bytes; /**< promised unless --align says otherwise; 0 for an element's size */
+    const char *caveat;  /**< a constant to warn with if it fails: why that may not be its fault */
 } ka_usage;
 
 /** An integer tensor's limits may be expressions of the dimensions. */
@@ -65,6 +66,8 @@ typedef struct ka_problem {
     bool zeroed, nondeterministic, strict, exact;
     bool views, strict_views; /**< try transposed and sliced tensors; fail on them, not warn */
     bool gradients, carries_shapes, compiles_per_shape, stretchable, has_workspace;
+
+    const char *caveat;
 
     ka_arithmetic arithmetic;
     bool fixed_tolerance; /**< atol and rtol replace the derived bound */

@@ -396,6 +396,7 @@ ka_code ka_problem_init(ka_problem *problem, const ka_settings *settings, const 
     problem->stretchable =
         !usage->carries_shapes && !usage->copies && !usage->has_setup && !usage->has_workspace;
     problem->has_workspace = usage->has_workspace;
+    problem->caveat = usage->caveat;
     KA_TRY(read_op(problem, settings, error));
     if (usage->gradients)
         KA_TRY(ka_problem_differentiate(problem, error));

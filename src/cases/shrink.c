@@ -98,7 +98,14 @@ static void simplify_values(search *s)
         return;
     c.values = s->plainest.values;
     c.origin = 0;
-    if (adopt_any_seed(s, c, 3) || strcmp(s->best->values->name, "mixed") != 0)
+    if (adopt_any_seed(s, c, 3))
+        return;
+    /* These hold masks besides what they are named for, and may fail for those alone. */
+    const char *name = s->best->values->name;
+    c.values = ka_pattern_find(s->problem, "masked");
+    if (c.values && (strcmp(name, "patchy") == 0 || strcmp(name, "very_negative") == 0))
+        adopt_any_seed(s, c, 8);
+    if (strcmp(name, "mixed") != 0)
         return;
     const ka_pattern *patterns[KA_MAX_PATTERNS];
     for (int i = 1, count = ka_patterns_for(s->problem, patterns); i < count; i++) {

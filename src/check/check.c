@@ -221,6 +221,8 @@ static void conclude(campaign *run)
     /* A kernel that is wrong anyway would have its bug blamed on the odd inputs. */
     if (run->failed_cases)
         ka_strings_free(&result->warnings);
+    if (run->failed_cases && problem->caveat)
+        ka_strings_add(&result->warnings, problem->caveat);
     add_lines(&result->warnings, run->request->candidate->note);
     if (run->trial.printed_bytes)
         ka_strings_printf(&result->warnings, "the kernel prints as it runs: \"%s\"",

@@ -86,6 +86,18 @@ static void suggest_sizes(const ka_omissions *omitted, ka_check_result *result)
             "sizes that together are beyond the device's limits; state the kernel's with --dim");
 }
 
+/* --set is also how a size for timing is often given, and it is easy to forget what that costs. */
+static void explain_pinned(const ka_problem *problem, ka_strings *list)
+{
+    char pinned[512] = "";
+    for (int i = 0; i < problem->signature.dim_count; i++)
+        if (problem->dims[i].sizes.stated && !ka_problem_varies(problem, i))
+            ka_append(pinned, sizeof pinned, "%s%s=%" PRId64, pinned[0] ? ", " : "",
+                      problem->signature.dims[i], problem->dims[i].sizes.least);
+    if (pinned[0])
+        ka_strings_printf(list, "any size but %s, which --set or --dim pins", pinned);
+}
+
 void ka_coverage_explain(const ka_check_request *request, const ka_omissions *omitted,
                          ka_check_result *result)
 {
@@ -125,6 +137,7 @@ void ka_coverage_explain(const ka_check_request *request, const ka_omissions *om
         ka_strings_add(list, "anything but the given cases");
         return;
     }
+    explain_pinned(problem, list);
     explain_unnamed(problem, list);
     if (ka_problem_is_narrowed(problem))
         ka_strings_add(list,

@@ -140,6 +140,10 @@ static void state_fault(ka_inquiry *inquiry, ka_failure *failure)
         ka_diagnosis_add(failure, "breaks the law that %s", failure->c.law->statement);
     else if (!ka_faults[failure->fault].in_output)
         ka_diagnosis_add(failure, "%s", finding->message);
+    if (finding->misaligned && problem->align_bytes >= 16)
+        ka_diagnosis_add(failure,
+                         "an aligned load or store may have met a later row: --align promises "
+                         "only where a tensor starts, and --dim can keep rows a multiple long");
     if (failure->fault == KA_FAULT_READ_OUTSIDE && finding->spot.buffer != KA_WORKSPACE &&
         !problem->overread_bytes && ka_runner_is_isolated(inquiry->trial->runner)) {
         /* Only worth suggesting if the kernel is right once it has the room. */

@@ -20,7 +20,7 @@ static const ka_option_group validate_options = {
     (const ka_option[]){
         {"out", "DIR", "for the report; default kassay-report, beside the file", KA_OPTION_PATH},
         {"jobs", "N", "checks at a time; default one for each core"},
-        {"faster-than", "X", "the speedup that the summary counts kernels above; default 1"},
+        {"faster-than", "X", "for the summary only; the gate is a kernel's require-speedup"},
         {"fresh", NULL, "run unchanged kernels again, too"},
         {"profile", NULL, "profile the candidate and the baseline"},
         {"profiler", "TOOL", "ncu, perf, callgrind or auto (default); implies --profile"},

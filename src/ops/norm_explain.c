@@ -12,7 +12,7 @@ typedef enum slip { NO_SLIP, UNBIASED, EPS_OUTSIDE, EPS_MISSING, ROOT_MISSING, S
 static const char *const slip_words[SLIP_COUNT] = {
     [UNBIASED] = "the squares are divided by N - 1, not by N",
     [EPS_OUTSIDE] = "eps is added after the square root, not under it",
-    [EPS_MISSING] = "eps is left out",
+    [EPS_MISSING] = "eps is left out, or is much too small",
     [ROOT_MISSING] = "the square root is missing",
 };
 

@@ -194,7 +194,7 @@ static void write_sources(const ka_writer *w, const json_t *sources)
         if (changed || source_at < MOST_SOURCES)
             ka_text_printf(&list, "%s%s (%.12s, %s)", list.length ? "; " : "",
                            ka_json_text(source, "path"), ka_json_text(source, "sha256"),
-                           changed ? "changed by this run" : "unchanged");
+                           changed ? "changed by this run" : "as this run found it");
     }
     ka_text_add(&list, json_array_size(sources) > MOST_SOURCES ? "; and more" : "");
     say(w, "Sources", KA_NEUTRAL, ka_text_string(&list));

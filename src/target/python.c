@@ -94,6 +94,10 @@ static ka_code survey(const ka_source *source, ka_usage *usage, ka_error *error)
     bool guessed = jax || json_is_true(json_object_get(answer, "compiles"));
     json_decref(answer);
 
+    if (guessed && is_named(getenv("TRITON_INTERPRET"), "1") &&
+        is_named(ka_settings_get(settings, "dtype"), "bf16"))
+        usage->caveat = "Triton's interpreter truncates to bf16 where a GPU rounds, which fails a "
+                        "right kernel; without a GPU, check f16 or f32";
     usage->carries_shapes = true;
     usage->compiles_per_shape = stated < 0 ? guessed : stated;
     usage->gradients = ka_settings_flag(settings, "gradients");

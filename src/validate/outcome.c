@@ -3,6 +3,8 @@
 #include "validate/assessment.h"
 #include "validate/run.h"
 
+#include <math.h>
+
 typedef struct totals {
     int correct, wrong, check_errors, bench_errors, too_slow;
     int timed, compared, faster, undecided, reused, profiled;
@@ -42,6 +44,15 @@ static void add_gist(ka_text *text, const char *message)
     ka_text_printf(text, " %.*s", (int)strcspn(line, "\n"), line);
 }
 
+static void add_shortfall(ka_text *text, const json_t *bench)
+{
+    double least = INFINITY;
+    KA_JSON_EACH (point, json_object_get(bench, "points"))
+        least = fmin(least, ka_json_figure(point, "speedup"));
+    ka_text_printf(text, "right, but not surely %gx as fast as the baseline: as little as %.3gx",
+                   ka_json_figure(bench, "required_speedup"), least);
+}
+
 json_t *ka_candidate_cause(const ka_candidate *kernel)
 {
     json_t *result = last_result(kernel), *failure = first_failure(kernel);
@@ -55,8 +66,7 @@ json_t *ka_candidate_cause(const ka_candidate *kernel)
     else if (ka_json_says(result, "verdict", "error"))
         add_gist(&text, ka_json_text(result, "error"));
     else
-        ka_text_printf(&text, "right, but not surely %gx as fast as the baseline",
-                       ka_json_figure(result, "required_speedup"));
+        add_shortfall(&text, result);
     json_t *cause = ka_json_string(ka_text_string(&text));
     ka_text_free(&text);
     return cause;

@@ -10,6 +10,9 @@
 static const char preamble[] =
     "# 'kassay validate' reads this. A kernel's keys are the long flags of 'kassay check' and\n"
     "# 'kassay bench'. Paths and commands start from this file's folder.\n"
+    "# 'require-speedup: 1.5' fails a kernel that is not surely that much faster. 'sweep' gives "
+    "the\n"
+    "# sizes to time; 'set' also keeps the check to that one size.\n"
     "\n"
     "# style: {check: make checkstyle, fix: make format}\n"
     "# test: make test\n"
@@ -23,8 +26,7 @@ static const char example_entry[] =
     "    op: matmul                # 'kassay ops' lists them\n"
     "    call: \"matmul_by_rows(a, b, out, M, N, K)\"\n"
     "    baseline: \"matmul_plain(a, b, out, M, N, K)\"\n"
-    "    set: {M: 32, K: 64}\n"
-    "    sweep: {N: [64, 256, 1024]}\n";
+    "    sweep: {N: [64, 256, 1024], M: [32], K: [64]}\n";
 
 static const char example_source[] =
     "/* From 'kassay init': two ways to multiply row-major matrices. Replace it with your own. */\n"

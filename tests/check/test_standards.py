@@ -54,3 +54,15 @@ def test_an_exp_that_overflows_early_warns():
     call = "for (long i = 0; i < N; i++) out[i] = x[i] > 88.38f ? INFINITY : expf(x[i])"
     result = assert_passes("--op", "exp", "--include", "math.h", "--call", call, quietly=False)
     assert any("largest value" in line for line in result["warnings"])
+
+
+def test_a_pinned_size_is_listed_as_not_covered():
+    assert any(
+        "M=16" in line for line in assert_passes(*RIGHT, "--set", "M=16", *QUICK)["not_covered"]
+    )
+
+
+def test_a_wrong_kernel_is_not_also_blamed_for_odd_inputs():
+    call = "for (long i = 0; i < N / 8 * 8; i++) out[i] = x[i] < 0 ? 0 : x[i]"
+    result = check("--op", "relu", "--call", call, *QUICK)
+    assert result["verdict"] == "fail" and result["warnings"] == []

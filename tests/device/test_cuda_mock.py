@@ -1,13 +1,15 @@
 """What only a mock can show: the order of kassay's calls, and troubles that no one can arrange."""
 
+import os
 import re
 import shlex
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from checking import assert_passes, check, error_of, failure_of, write
-from support import BUILD, run_json
+from support import run_json
 
 # It runs the command, and then prints what the test put in a file named after the tool.
 SANITIZER = """#!/bin/sh
@@ -82,7 +84,7 @@ def test_a_machine_that_cannot_run_it_gives_no_verdict(on_mock, trouble, words):
 
 def test_a_second_run_compiles_nothing(on_mock):
     assert_passes(*on_mock, "--set", "N=3")
-    builds = BUILD / "test-cache/builds"
+    builds = Path(os.environ["KASSAY_CACHE"]) / "builds"
     before = {path.stat().st_ino for path in builds.glob("*.so")}
     assert_passes(*on_mock, "--set", "N=3")
     assert before and before == {path.stat().st_ino for path in builds.glob("*.so")}

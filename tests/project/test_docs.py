@@ -30,6 +30,7 @@ def test_commands(page, tmp_path):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        timeout=300,
     )
     assert done.returncode == 0, done.stdout
 

@@ -263,3 +263,8 @@ def test_results_render_as_text():
     assert "<script>" in repr(result) and "&lt;script&gt;" in result._repr_html_()
     with pytest.raises(AttributeError, match="there are format_version"):
         _ = result.speedup
+
+
+def test_a_kernel_for_another_framework_gets_a_hint():
+    result = kassay.check(lambda x: x.contiguous().relu(), "relu", effort="quick")
+    assert "the framework torch" in result.failures[0].message

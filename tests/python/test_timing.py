@@ -67,9 +67,10 @@ def test_memory_is_the_kernels_own():
     def wasteful(x):
         return relu(np.tile(x, 8)[: len(x)])
 
-    result = bench(relu, baseline=wasteful, set={"N": 1 << 19})
-    assert result.candidate.allocated_bytes < 1 << 20
-    assert 14 << 20 < result.baseline.allocated_bytes < 18 << 20
+    # Resident memory may move by huge pages of 2 MiB, so the output is several of those.
+    result = bench(relu, baseline=wasteful, set={"N": 1 << 22})
+    assert result.candidate.allocated_bytes < 8 << 20
+    assert 120 << 20 < result.baseline.allocated_bytes < 136 << 20
 
 
 def test_ctrl_c_stops_the_timing():

@@ -58,7 +58,8 @@ void conv_im2col(CONV)
         idx n = lesser(256, P * Q - lo);
         FOR(c, C)
         FOR(r, R)
-        FOR(s, S) FOR(t, n) col[((c * R + r) * S + s) * n + t] =
+        FOR(s, S)
+        FOR(t, n) col[((c * R + r) * S + s) * n + t] =
             pixel(x + (z * C + c) * H * W, H, W, (lo + t) / Q * st + r * dil - pad,
                   (lo + t) % Q * st + s * dil - pad);
         small_gemm(w, K, col, n, y + z * F * P * Q + lo, P * Q, F, n, K);
@@ -167,8 +168,9 @@ void conv_banded(const double *x, const double *w, double *y, idx B, idx C, idx 
                 double a = 0;
                 FOR(c, C)
                 FOR(r, R)
-                FOR(s, S) a += t[(c * rows + p * st + r * dil) * wp + q * st + s * dil] *
-                               w[((f * C + c) * R + r) * S + s];
+                FOR(s, S)
+                a += t[(c * rows + p * st + r * dil) * wp + q * st + s * dil] *
+                     w[((f * C + c) * R + r) * S + s];
                 y[((z * F + f) * P + p0 + p) * Q + q] = a;
             }
         }

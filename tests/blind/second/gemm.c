@@ -147,8 +147,8 @@ void sgemm_strassen(const float *a, const float *b, float *c, idx M, idx N, idx 
         FOR(q, 4)
         if (p[6 + q])
             FOR(i, lesser(m, M - q / 2 * m))
-            FOR(j, lesser(n, N - q % 2 * n)) c[(q / 2 * m + i) * N + q % 2 * n + j] +=
-                p[6 + q] * w[i * n + j];
+        FOR(j, lesser(n, N - q % 2 * n))
+        c[(q / 2 * m + i) * N + q % 2 * n + j] += p[6 + q] * w[i * n + j];
     }
     free(u);
 }
