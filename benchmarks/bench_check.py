@@ -1,6 +1,7 @@
 """The cost of kassay check, beside PyTorch and beside the matmul that it judges."""
 
 import ctypes
+import importlib
 import json
 import os
 import statistics
@@ -10,8 +11,9 @@ import tempfile
 import time
 
 import numpy as np
-import torch
 from harness import BUILD, KASSAY, ROOT, report, side_by_side
+
+torch = importlib.import_module("torch")
 
 SIDE = 4096
 SGEMM = "cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, M, N, K, 1, a, K, b, N, 0, out, N)"

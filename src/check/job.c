@@ -53,7 +53,8 @@ ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_string
         KA_TRY(ka_source_read(&side->source, settings, files, role, error));
         side->source.variant = preset.variant;
         side->source.line_flag = preset.line_flag ? preset.line_flag : side->source.line_flag;
-        side->source.kind = preset.kind ? preset.kind : side->source.kind;
+        if (preset.kind)
+            side->source.kind = preset.kind;
         KA_TRY(side->source.kind->survey(&side->source, &side->usage, error));
     }
     KA_TRY(ka_problem_init(&side->problem, settings, &side->usage, error));

@@ -279,9 +279,11 @@ static void judge_chunk(const stretch *s, int64_t first, int64_t n)
     _Alignas(64) double got[CHUNK], theirs[CHUNK];
     int64_t at = (s->offset + first) * ka_dtypes[r->dtype].size;
     rows->load(r->dtype, (const char *)s->whole->task->tensors[s->tensor].data + at, got, n);
+    const double *value = theirs;
     if (judge->against)
         rows->load(r->dtype, (const char *)judge->against->tensors[s->tensor].data + at, theirs, n);
-    const double *value = judge->against ? theirs : e->value + first;
+    else
+        value = e->value + first;
 
     /* The screen passes only what is within the worst ratio so far, which is nearly everything. */
     double limit = ratio_limit(s), scale = r->g == 0 ? limit : 1, largest = 0;
@@ -339,6 +341,9 @@ static void judge_by_bounds(void *context, int64_t begin, int64_t end, int threa
 {
     judging *whole = context;
     const double *bounds = whole->judge->bounds[whole->tensor];
+    /* Given bounds always come with a task that holds the values. */
+    if (!whole->judge->against)
+        __builtin_unreachable();
     judge_stretch(whole, thread, whole->tensor, begin, end - begin,
                   &(ka_expected){.g = bounds + begin});
 }

@@ -196,7 +196,7 @@ static ka_code reserve_bounds(const hearing *h)
     if (largest <= opinion->room)
         return KA_OK;
     free(opinion->scratch);
-    size_t arrays = (size_t)(signature->tensor_count - signature->input_count + 1);
+    size_t arrays = (size_t)signature->tensor_count - (size_t)signature->input_count + 1;
     opinion->scratch = malloc(arrays * (size_t)largest * sizeof(double));
     opinion->room = opinion->scratch ? largest : 0;
     if (!opinion->scratch)

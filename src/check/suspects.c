@@ -186,8 +186,10 @@ static bool describe_grid(ka_inquiry *inquiry, const ka_case *showcase, bool in_
     /* With special values, the wrong outputs lie wherever those values happen to. */
     grid.values_only = showcase->values != ka_case_plainest(inquiry->problem).values &&
                        !(showcase->values->traits & KA_PATTERN_EXACT);
-    /* The same goes for errors that only just pass their bounds. */
-    grid.values_only |= tally->worst.ratio < 16;
+    /* The same goes for errors that only just pass their bounds, and a few lie anywhere by chance.
+     */
+    grid.values_only |=
+        tally->worst.ratio < 16 || (tally->judged < 8 && isfinite(tally->worst.ratio));
     ka_case_describe(inquiry->problem, showcase, sizes, sizeof sizes);
     if (tally->wrong < tally->judged && tally->judged == grid.rows * grid.columns) {
         ka_symptom_draw(&grid, &failure->map);

@@ -129,11 +129,10 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
         add_coverage(result, colour, text);
     for (int i = 0; i < result->failure_count; i++)
         add_failure(problem, &result->failures[i], colour, text);
-    /* Next to a failure, what was left out and most warnings are only its echo. */
+    /* Next to a failure, what was left out is only its echo. */
     for (int i = 0; !result->failure_count && i < result->not_covered.count; i++)
         ka_text_add_field(text, colour, KA_DIM, i ? "" : "not covered",
                           result->not_covered.items[i], true);
     for (int i = 0; i < result->warnings.count; i++)
-        if (!result->failure_count || strncmp(result->warnings.items[i], "on ", 3) != 0)
-            ka_text_add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);
+        ka_text_add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);
 }

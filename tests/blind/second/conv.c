@@ -59,7 +59,8 @@ void conv_im2col(CONV)
         FOR(c, C)
         FOR(r, R)
         FOR(s, S)
-        FOR(t, n) col[((c * R + r) * S + s) * n + t] =
+        FOR(t, n)
+        col[((c * R + r) * S + s) * n + t] =
             pixel(x + (z * C + c) * H * W, H, W, (lo + t) / Q * st + r * dil - pad,
                   (lo + t) % Q * st + s * dil - pad);
         small_gemm(w, K, col, n, y + z * F * P * Q + lo, P * Q, F, n, K);

@@ -7,6 +7,11 @@ typedef struct matrix {
     long rows, columns;
 } matrix;
 
+static float sign_at(const int signs[4], int lower, int right)
+{
+    return (float)signs[2 * lower + right];
+}
+
 /* The signed sum of a matrix's quadrants, which are padded with zeros to one size. */
 static matrix blend(matrix m, const int signs[4])
 {
@@ -15,7 +20,7 @@ static matrix blend(matrix m, const int signs[4])
     for (long i = 0; i < m.rows; i++)
         for (long j = 0; j < m.columns; j++)
             sum.data[i % rows * columns + j % columns] +=
-                (float)signs[i / rows * 2 + j / columns] * m.data[i * m.columns + j];
+                sign_at(signs, i >= rows, j >= columns) * m.data[i * m.columns + j];
     return sum;
 }
 
@@ -42,7 +47,7 @@ static void add_product(matrix a, matrix b, float *out, int levels)
         add_product(left, right, part, levels - 1);
         for (long i = 0; i < m; i++)
             for (long j = 0; j < n; j++)
-                out[i * n + j] += (float)signs[p][2][i / rows * 2 + j / columns] *
+                out[i * n + j] += sign_at(signs[p][2], i >= rows, j >= columns) *
                                   part[i % rows * columns + j % columns];
         free(left.data);
         free(right.data);

@@ -69,7 +69,7 @@ void mul_caching_b(const float *a, const float *b, float *out, long n)
     static float copy[64];
     static const float *copied;
     static long length;
-    for (long j = 0; j < n && n <= 64 && (b != copied || n != length); j++)
+    for (long j = 0; j < n && n <= 64 && (n != length || b != copied); j++)
         copy[j] = b[j];
     copied = b, length = n;
     for (long j = 0; j < n; j++)
