@@ -49,8 +49,10 @@ ka_code ka_side_open(ka_side *side, const ka_settings *settings, const ka_string
 {
     bool given = side->target.kernel != NULL;
     if (!given) {
-        ka_source preset = side->source;
-        KA_TRY(ka_source_read(&side->source, settings, files, role, error));
+        ka_source preset = side->source, read;
+        ka_code code = ka_source_read(&read, settings, files, role, error);
+        side->source = read;
+        KA_TRY(code);
         side->source.variant = preset.variant;
         side->source.line_flag = preset.line_flag ? preset.line_flag : side->source.line_flag;
         if (preset.kind)
