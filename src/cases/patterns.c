@@ -241,8 +241,8 @@ static void fill_every_value(const ka_span *span, double *values)
 static void fill_huge(const ka_span *span, double *values)
 {
     int highest = largest_exponent(span) - 3;
-    int exponent = highest - (int)ka_random_int(span->random, 0, highest) /
-                                 (int)ka_random_int(span->random, 1, 3);
+    int below = (int)ka_random_int(span->random, 0, highest);
+    int exponent = highest - below / (int)ka_random_int(span->random, 1, 3);
     fill_positive(span, values);
     scale_and_shift(span, ldexp(ka_random_one_in(span->random, 3) ? 1 : -1, exponent), 0, values);
 }

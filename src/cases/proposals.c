@@ -1,6 +1,6 @@
 /* The inputs worth trying. Most real faults need two conditions at once, so every proposal gets
  * its own sizes, values and attributes, and later its own layouts, rather than one thing varying
- * at a time. */
+ * at a time. No call has two arguments that draw, since compilers differ in their order. */
 #include "cases/draw.h"
 
 #include "ops/law.h"
@@ -93,9 +93,10 @@ static void propose_opening(ka_planner *p)
     propose(p, ka_draw_around(p, inner, 67, probing_pattern(p)), -1, 1e-6);
     for (int i = 0; i < p->pattern_count; i++) {
         bool favoured = p->patterns[i]->traits & KA_PATTERN_FAVOURED;
-        if (!(p->patterns[i]->traits & KA_PATTERN_APART))
-            propose(p, ka_draw_around(p, inner, 33 + 7 * i, p->patterns[i]), -1,
-                    between(p, 0.001, favoured ? 0.005 : 0.02));
+        if (p->patterns[i]->traits & KA_PATTERN_APART)
+            continue;
+        double rank = between(p, 0.001, favoured ? 0.005 : 0.02);
+        propose(p, ka_draw_around(p, inner, 33 + 7 * i, p->patterns[i]), -1, rank);
     }
 }
 
@@ -172,8 +173,8 @@ static void propose_long_patterns(ka_planner *p, int dim)
         for (int k = 0; k < count && !(values->traits & KA_PATTERN_APART); k++) {
             int64_t size = powers[k] == 16 ? 65536 + ka_draw_size(p, 3, 12)
                                            : ka_draw_size(p, powers[k], powers[k] + 1);
-            propose(p, ka_draw_around(p, dim, size, values), dim,
-                    favoured && inner ? between(p, 0.04, 0.15) : between(p, 0.1, 0.6));
+            double rank = favoured && inner ? between(p, 0.04, 0.15) : between(p, 0.1, 0.6);
+            propose(p, ka_draw_around(p, dim, size, values), dim, rank);
         }
     }
 }
@@ -189,8 +190,8 @@ static void propose_joint(ka_planner *p)
                                           : 7,
                                   k % 3 ? next_pattern(p, 0) : probing_pattern(p));
         double cap = large ? p->usual_cap : fmax(p->usual_cap / 8, 4 * p->least_cost);
-        keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.02, 0.6),
-             ka_planner_settle(p, &c, -1, cap, true));
+        double cost = ka_planner_settle(p, &c, -1, cap, true);
+        keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.02, 0.6), cost);
     }
 }
 
@@ -208,8 +209,8 @@ static void propose_thin(ka_planner *p)
         c.dims[other] = ka_draw_size(p, 6, p->varying_count == 2 ? 17 : crowded ? 11 : 13);
         c.dims[thin] = ka_random_one_in(&p->random, 4) ? ka_random_int(&p->random, 2, 4) : 1;
         double cap = fmax(p->usual_cap / 6, 4 * p->least_cost);
-        keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.05, 0.5),
-             ka_planner_settle(p, &c, other, cap, true));
+        double cost = ka_planner_settle(p, &c, other, cap, true);
+        keep(p, &c, KA_TREAT_LAYOUTS, between(p, 0.05, 0.5), cost);
     }
 }
 
@@ -226,8 +227,9 @@ static void propose_corners(ka_planner *p)
         double octaves = p->varying_count > 2 ? between(p, 0, 5) : between(p, 0, 7);
         double cap = fmax(p->usual_cap * exp2(-octaves), 4 * p->least_cost);
         ka_case c = ka_draw_corner(p, cap, values);
+        double cost = ka_planner_settle(p, &c, -1, 1.5 * cap, true);
         keep(p, &c, p->varying_count > 2 ? KA_TREAT_ONCE : KA_TREAT_LAYOUTS, between(p, 0.08, 0.45),
-             ka_planner_settle(p, &c, -1, 1.5 * cap, true));
+             cost);
     }
 }
 
@@ -255,7 +257,8 @@ static void propose_coincidences(ka_planner *p)
         freedoms += p->problem->attrs[i].varies;
     for (int k = 0; p->least_cost < 4096 && k < 200 * (freedoms - 3); k++) {
         ka_case c = ka_draw_tiny(p, p->patterns[0]);
-        keep(p, &c, KA_TREAT_ONCE, between(p, 0.1, 0.9), ka_planner_settle(p, &c, -1, 4096, true));
+        double cost = ka_planner_settle(p, &c, -1, 4096, true);
+        keep(p, &c, KA_TREAT_ONCE, between(p, 0.1, 0.9), cost);
     }
 }
 
@@ -381,8 +384,8 @@ static void propose_laws(ka_planner *p)
                                    ka_draw_size(p, k - 12 + k / 23, k - 11 + k / 23), values);
             c.law = law;
             double cap = fmax(p->usual_cap / 32, 4 * p->least_cost);
-            keep(p, &c, KA_TREAT_AS_IS, k < 2 ? between(p, 0.03, 0.1) : between(p, 0.1, 0.7),
-                 ka_planner_settle(p, &c, k >= 20 ? inner_dim(p) : -1, cap, true));
+            double cost = ka_planner_settle(p, &c, k >= 20 ? inner_dim(p) : -1, cap, true);
+            keep(p, &c, KA_TREAT_AS_IS, k < 2 ? between(p, 0.03, 0.1) : between(p, 0.1, 0.7), cost);
         }
     }
 }
@@ -401,8 +404,8 @@ static void propose_long_laws(ka_planner *p, int dim)
             c.values = values;
             c.dims[dim] = (low + ka_random_int(&p->random, 16, ka_min(low / 2, 2048))) | 1;
             c.law = &laws[i];
-            keep(p, &c, KA_TREAT_AS_IS, between(p, 0.15, 0.6),
-                 ka_planner_settle(p, &c, dim, p->usual_cap / 4, true));
+            double cost = ka_planner_settle(p, &c, dim, p->usual_cap / 4, true);
+            keep(p, &c, KA_TREAT_AS_IS, between(p, 0.15, 0.6), cost);
         }
     }
 }
@@ -442,8 +445,10 @@ static void propose_stretch(ka_planner *p)
 /* With nothing to vary but values, attributes and layout, those get the whole effort. */
 static void propose_reruns(ka_planner *p)
 {
-    for (int k = 0; k < 500; k++)
-        propose(p, ka_draw_joint(p, 7, next_pattern(p, 0)), -1, between(p, 0.1, 1));
+    for (int k = 0; k < 500; k++) {
+        double rank = between(p, 0.1, 1);
+        propose(p, ka_draw_joint(p, 7, next_pattern(p, 0)), -1, rank);
+    }
 }
 
 void ka_planner_propose(ka_planner *p)

@@ -5,6 +5,8 @@ import sys
 import pytest
 from benching import bench
 
+pytestmark = pytest.mark.loads_library
+
 SOURCE = """
 import math, queue, threading, time
 from concurrent.futures import ThreadPoolExecutor
