@@ -168,10 +168,11 @@ static ka_code run_case(campaign *run, int index, ka_error *error)
     const ka_case *c = &run->cases[index];
     if (request->load && index == run->count - 1)
         KA_TRY(request->load(&run->trial, c, request->load_folder, error));
-    /* A few hundred outputs are enough to tell what arithmetic made them. */
+    /* A few hundred outputs are enough to tell what arithmetic made them, if any has an error. */
     ka_case shaped = *c;
     ka_task task = {0};
-    bool sampling = run->noise.noise_count < 512 && run->omitted.ordinary < 16 && is_ordinary(c) &&
+    bool unsure = run->noise.noise_count < 512 || run->noise.noise_squares == 0;
+    bool sampling = unsure && run->omitted.ordinary < 128 && is_ordinary(c) &&
                     ka_case_shape(request->problem, &shaped, &task) && ka_task_cost(&task) < 1e6;
     run->trial.judge.detailed = sampling;
 
