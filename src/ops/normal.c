@@ -13,6 +13,19 @@ ka_normal ka_normal_start(ka_eval *eval, ka_norm_kind kind)
     return (ka_normal){eval, kind, n, ka_eval_room(eval, n), ka_eval_room(eval, n)};
 }
 
+/* Welford's running mean is off by a deviation over sqrt(k), so a value that sits on the mean still
+ * adds variance/k to the sum of squares. Rounding loses that, all one way, where such values
+ * repeat. This is the gauge of that loss, in variances. */
+static double welford_gauge(const double *xh, int64_t n, double variance, double u)
+{
+    double count = (double)n, near = 16 * variance / count, repeats = 0;
+#pragma omp simd reduction(+ : repeats)
+    for (int64_t j = 1; j < n; j++)
+        repeats += xh[j] == xh[j - 1] && xh[j] * xh[j] <= near ? 1 : 0;
+    double squared = count * count;
+    return repeats / count * (squared * u <= 1 ? squared : (1 + log(squared * u)) / u) / 4;
+}
+
 void ka_normal_take(ka_normal *normal, const double *x)
 {
     const ka_eval *eval = normal->eval;
@@ -30,7 +43,10 @@ void ka_normal_take(ka_normal *normal, const double *x)
 
     /* The root halves the relative error of the sum; an error in the mean adds to the variance. */
     double from_mean = mean_gauge * (sqrt(variance) + 2 * eval->arithmetic.u * mean_gauge);
-    double c = 4 + (ka_gauge_sum(eval, squares, n) / (2 * count) + from_mean) / padded;
+    double from_sum = ka_gauge_sum(eval, squares, n);
+    if (centred)
+        from_sum += variance * welford_gauge(xh, n, variance, eval->arithmetic.u);
+    double c = 4 + (from_sum / (2 * count) + from_mean) / padded;
     double r = 1 / sqrt(padded), shifted = centred ? r : 0;
 #pragma omp simd
     for (int64_t j = 0; j < n; j++) {

@@ -120,3 +120,9 @@ def test_no_alarm(file, options, call, seed):
     arguments = ["--op", *shlex.split(options), "--call", call, "--cflags", flags, "--seed", seed]
     env = {"OMP_WAIT_POLICY": "passive"}
     assert assert_passes(FOLDER / file, *arguments, quietly=False, env=env)["cases"] > 0
+
+
+def test_welford_on_a_long_sparse_row():
+    call, case = "layernorm_welford(x, weight, bias, out, M, N, eps)", "v1,M=1,N=6889,values:sparse"
+    given = ("--op", "layernorm", "--call", call, "--case", f"{case},seed:253921")
+    assert assert_passes(FOLDER / "scalar.c", *given)["worst_error_ratio"] > 0.1
