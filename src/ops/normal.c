@@ -74,6 +74,8 @@ static void fill_vast(const ka_span *span, double *values)
 static void fill_far_offset(const ka_span *span, double *values)
 {
     double mean = span->range == KA_F64 ? 1e9 : span->range == KA_F32 ? 2e4 : 100;
+    /* That far out, a short row can have a spread of one rounding, which no formula survives. */
+    mean = span->length < 64 ? 100 : mean;
     span->rows->affine(values, 1, mean * (1 + ka_random_real(span->random)), values, span->count);
 }
 
