@@ -54,7 +54,9 @@ static void choose_targets(ka_task *task, ka_random *random)
     bool ignores = task->named_attrs >> IGNORE_INDEX & 1 || ignored != USUAL_IGNORE_INDEX;
     int predicted_one_in = task->pattern == &patterns[0] ? 1 : 8;
     for (int64_t row = 0; row < task->dims[DIM_M]; row++) {
-        int64_t target = ka_random_one_in(random, 4) ? n - 1 : ka_random_int(random, 0, n - 1);
+        /* Long rows are few, and only a class near their end shows a narrow index. */
+        bool last = ka_random_one_in(random, 4) != (n > 1 << 15);
+        int64_t target = last ? n - 1 : ka_random_int(random, 0, n - 1);
         bool predicted = ka_random_one_in(random, predicted_one_in) && !ka_random_one_in(random, 4);
         if (predicted || ka_tensor_get(x, row * n + target) == -INFINITY)
             target = likeliest(x, row * n, n);
