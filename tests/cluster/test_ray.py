@@ -35,10 +35,10 @@ __attribute__((constructor)) static void note(void)
 
 
 def test_sources_travel_with_the_task_and_repairs_follow(cluster, tmp_path):
-    source = add_source(LOOP.replace("+ b", "SIGN b"), '#include "../shared/sign.h"')
-    files = {"k.c": source + SLOW, "../shared/sign.h": "#define SIGN -\n", "w.c": WRONG}
+    source = add_source(LOOP.replace("+ b", "SIGN b"), '#include "../headers/sign.h"')
+    files = {"k.c": source + SLOW, "../headers/sign.h": "#define SIGN -\n", "w.c": WRONG}
     project = tmp_path / "project"
-    repair = "sed -i s/-/+/ ../shared/sign.h"
+    repair = "sed -i s/-/+/ ../headers/sign.h"
     write_project(project, files, TIMED, {"source": "w.c"}, repair=repair)
     report = validate(project, *cluster.flags, env=cluster.env)
     mended, wrong = report["kernels"]
