@@ -189,7 +189,7 @@ static void count_miss(const stretch *s, int64_t i, const ka_miss *miss)
         tally->first = *miss;
     if (miss->ratio > tally->worst.ratio)
         tally->worst = *miss;
-    double beyond = fabs(miss->got - miss->expected) - miss->bound;
+    double beyond = error_of(miss) - miss->bound;
     mine->overshoot = isnan(beyond) || s->rule.exact ? INFINITY : fmax(mine->overshoot, beyond);
     ka_capture *capture = s->whole->judge->capture;
     if (capture && capture->tensor == s->tensor)

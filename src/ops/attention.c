@@ -1,6 +1,7 @@
 /* A unit is a few queries of one head. Keys and values are held transposed, so that every loop
  * runs along the keys. */
 #include "ops/attention.h"
+#include "ops/laws/lab.h"
 #include "ops/laws/laws.h"
 
 #include "ops/gauge.h"
@@ -255,10 +256,7 @@ static void reference(ka_eval *eval, int64_t unit)
  * the rounding of values whose final share is nothing. */
 static double blended_gauge(const ka_task *task)
 {
-    double largest = 0;
-    for (int64_t i = 0; i < task->tensors[V].count; i++)
-        largest = fmax(largest, fabs(ka_tensor_get(&task->tensors[V], i)));
-    return 2 * largest;
+    return 2 * ka_lab_largest(&task->tensors[V]);
 }
 
 const ka_op ka_op_attention = {
