@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import re
 import sys
 import types
@@ -63,6 +64,19 @@ def allow_recompiling() -> Any:
     dynamo = sys.modules.get("torch._dynamo")
     limits = {"cache_size_limit": NO_LIMIT, "accumulated_cache_size_limit": NO_LIMIT}
     return dynamo.config.patch(limits) if dynamo else contextlib.nullcontext()
+
+
+def spare_compiler() -> None:
+    """PyTorch's rules for shapes import its compiler, which takes a second, only to hide from it.
+    They remember having done so, and a process that will never compile can say that they have."""
+    if "torch._dynamo" in sys.modules:
+        return
+    gc.unfreeze()
+    for wrapper in gc.get_referrers(sys.modules["torch"]._disable_dynamo(len).__code__):
+        for cell in getattr(wrapper, "__closure__", None) or ():
+            if isinstance(rule := cell.cell_contents, types.FunctionType):
+                setattr(rule, "__dynamo_disable", rule)
+    gc.freeze()
 
 
 def forget_shapes(function: object) -> None:

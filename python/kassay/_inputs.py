@@ -40,4 +40,9 @@ def note_inputs() -> None:
             note(os.fsencode(path))
 
     note(os.fsencode(sys.executable))
+    # A warm interpreter has read these already.
+    for module in list(sys.modules.values()):
+        path = vars(module).get("__file__") if type(module) is type(sys) else None
+        if isinstance(path, str) and os.path.isabs(path) and not INSIDE_FRAMEWORK.search(path):
+            hear("open", (path, "r", os.O_RDONLY))
     sys.addaudithook(hear)

@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ._compilers import mentions_compiler
+from ._compilers import mentions_compiler, spare_compiler
 from ._native import KassayError
 from ._outlining import declare, input_names, output_names, positive_range
 from ._problem_cost import tensors_in, torch
@@ -168,6 +168,7 @@ def outline_problem(spec: Spec) -> dict[str, Any]:
     if not os.access(spec.files[0], os.R_OK):
         raise KassayError(f"cannot read {spec.files[0]}")
     problem = Problem(spec)
+    spare_compiler()
     shrinker, allowed = Shrinker(problem), ALLOWANCES[spec.plan["effort"]]
     own, speed = shrinker.own, 1 if problem.device == "cpu" else GPU_SPEED
     memory = _memory_bytes(problem.device)

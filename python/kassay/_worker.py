@@ -89,10 +89,18 @@ def serve(spec: Spec) -> None:
 
 
 def main() -> None:
-    question, os.environ["KASSAY_LIBRARY"], text = sys.argv[1:]
-    spec = Spec.parse(text)
+    question, os.environ["KASSAY_LIBRARY"], *rest = sys.argv[1:]
     # JAX would take three quarters of the card, in each of several workers.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    forked = None
+    if question == "warm":
+        from ._warm import fork_workers
+
+        forked = fork_workers(rest)
+        question, _, *rest = forked.command[-3:]
+    spec = Spec.parse(*rest)
+    if forked:
+        forked.start_threads()
     sys.argv = spec.files[:1] or [""]
     if question == "serve":
         serve(spec)

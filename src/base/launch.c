@@ -1,5 +1,7 @@
 #include "base/launch.h"
 
+#include "base/warm.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -91,15 +93,31 @@ static int spawn(const ka_launch_policy *policy, int output, int errors, ka_laun
     return failure;
 }
 
+/* Likewise, for a process that a warm program has forked, and that waits on the channel. */
+static int adopt(const ka_launch_policy *policy, int output, int errors, int channel,
+                 const ka_launched *launched)
+{
+    if (tie(launched->lifelines[0], -launched->pid) && tie(launched->lifelines[1], launched->pid) &&
+        ka_warm_release(policy, output, errors, launched->pid, channel))
+        return 0;
+    return errno;
+}
+
 bool ka_launch(const ka_launch_policy *policy, int output, int errors, ka_launched *launched)
 {
-    *launched = (ka_launched){.lifelines = {{-1, -1}, {-1, -1}}};
+    *launched = (ka_launched){.lifelines = {{-1, -1}, {-1, -1}}, .keeper = -1};
+    int channel = -1;
+    bool forked = policy->warm && ka_warm_fork(policy->warm, launched, &channel);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool piped = pipe2(launched->lifelines[0], O_CLOEXEC) == 0 &&
                  pipe2(launched->lifelines[1], O_CLOEXEC) == 0;
-    int failure = piped ? spawn(policy, output, errors, launched) : errno;
+    int failure = !piped   ? errno
+                  : forked ? adopt(policy, output, errors, channel, launched)
+                           : spawn(policy, output, errors, launched);
+    if (forked)
+        close(channel);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure && launched->pid)
         ka_launched_end(launched);
@@ -109,11 +127,28 @@ bool ka_launch(const ka_launch_policy *policy, int output, int errors, ka_launch
     return !failure;
 }
 
+/* A process that somebody else has waited for counts as one that exited well. */
+static siginfo_t wait_for(const ka_launched *launched, int options)
+{
+    if (launched->keeper >= 0)
+        return ka_warm_wait(launched->keeper, options);
+    siginfo_t about = {0};
+    int failed;
+    while ((failed = waitid(P_PID, (id_t)launched->pid, &about, options)) && errno == EINTR)
+        continue;
+    if (failed)
+        about = (siginfo_t){.si_code = CLD_EXITED};
+    return about;
+}
+
 bool ka_launched_has_exited(const ka_launched *launched)
 {
-    siginfo_t about = {0};
-    return waitid(P_PID, (id_t)launched->pid, &about, WEXITED | WNOHANG | WNOWAIT) != 0 ||
-           about.si_pid;
+    return wait_for(launched, WEXITED | WNOHANG | WNOWAIT).si_code != 0;
+}
+
+void ka_launched_await_stop(const ka_launched *launched)
+{
+    wait_for(launched, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 void ka_launched_signal(const ka_launched *launched, int signal)
@@ -125,14 +160,14 @@ void ka_launched_signal(const ka_launched *launched, int signal)
 
 int ka_launched_end(ka_launched *launched)
 {
-    int status = 0;
     kill(-launched->pid, SIGKILL);
     kill(launched->pid, SIGKILL);
-    while (waitpid(launched->pid, &status, 0) < 0 && errno == EINTR)
-        continue;
+    siginfo_t about = wait_for(launched, WEXITED);
+    if (launched->keeper >= 0)
+        close(launched->keeper);
     close_lifelines(launched);
     launched->pid = 0;
-    return status;
+    return about.si_code == CLD_EXITED ? W_EXITCODE(about.si_status, 0) : about.si_status;
 }
 
 const char *ka_own_program(char path[PATH_MAX])

@@ -9,6 +9,8 @@
 
 enum { KA_FIRST_SHARED_FILE = 3, KA_MAX_SHARED_FILES = 2 };
 
+typedef struct ka_warm_recipe ka_warm_recipe;
+
 /** What to run, and what it is given. */
 typedef struct ka_launch_policy {
     char *const *argv;   /**< looked up on PATH; no shell is involved */
@@ -17,6 +19,8 @@ typedef struct ka_launch_policy {
     const char *input;   /**< a file for its standard input; NULL: none */
     /** Open files that it gets too, under the numbers from KA_FIRST_SHARED_FILE on. */
     int shared[KA_MAX_SHARED_FILES], shared_count;
+    /** May be NULL. If this program can be had, it forks the process: see warm.h. */
+    const ka_warm_recipe *warm;
 } ka_launch_policy;
 
 /** A process, with those that it starts and that stay in its process group. They are killed when
@@ -25,12 +29,15 @@ typedef struct ka_launch_policy {
 typedef struct ka_launched {
     pid_t pid; /**< 0: none */
     int lifelines[2][2];
+    int keeper; /**< a socket to its parent, if a warm program forked it; otherwise -1 */
 } ka_launched;
 
 /** Starts it with its standard output and error on those files. False, with errno set, if it could
  * not be started; otherwise call ka_launched_end(). */
 bool ka_launch(const ka_launch_policy *policy, int output, int errors, ka_launched *launched);
 bool ka_launched_has_exited(const ka_launched *launched);
+/** Returns once it has stopped, with all its threads, or exited. */
+void ka_launched_await_stop(const ka_launched *launched);
 /** Signals the process and its group. */
 void ka_launched_signal(const ka_launched *launched, int signal);
 /** Kills whatever is left of them, and returns the process's status as waitpid() gives it. */

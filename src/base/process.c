@@ -10,7 +10,7 @@
 
 enum { OUTPUT_LIMIT_BYTES = 16 << 20, POLL_MS = 20 };
 
-static bool interrupted(void)
+bool ka_interrupts_pending(void)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     sigset_t pending;
@@ -55,7 +55,7 @@ static ka_code await(ka_process *process, ka_launched *launched, struct pollfd p
     bool cancelled = false;
     while (!ka_launched_has_exited(launched) && !cancelled && !process->timed_out) {
         collect(process, pipes, pipes[0].fd < 0 && pipes[1].fd < 0 ? 1 : POLL_MS);
-        cancelled = interrupted() || (process->unwanted && *process->unwanted);
+        cancelled = ka_interrupts_pending() || (process->unwanted && *process->unwanted);
         process->timed_out = process->timeout_s > 0 && ka_now_s() > deadline;
     }
     /* A moment's notice lets a compiler remove its temporary files. */

@@ -29,6 +29,9 @@ struct ka_process {
 ka_code ka_process_run(ka_process *process, ka_error *error);
 void ka_process_free(ka_process *process);
 
+/** Whether ka_interrupts_hold() is holding back a signal that would end the program. */
+bool ka_interrupts_pending(void);
+
 /** Adds this process's environment to `env`, with `name` set to `value`. */
 void ka_environment_with(ka_strings *env, const char *name, const char *value);
 

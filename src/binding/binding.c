@@ -1,10 +1,12 @@
 #include "binding/binding.h"
 
 #include "base/cpu.h"
+#include "base/warm.h"
 #include "bench/machine.h"
 #include "bench/meters.h"
 #include "target/branch_log.h"
 #include "target/cache.h"
+#include "target/threads.h"
 #include "target/worker.h"
 
 #include <inttypes.h>
@@ -49,6 +51,7 @@ ka_code ka_py_request_begin(ka_py_request *request, const ka_python_host *host,
 {
     *request = (ka_py_request){.settings.groups = groups, .outer = ka_python_caller};
     ka_python_caller = host;
+    ka_warm_begin();
     for (; *files; files++)
         ka_strings_add(&request->files, *files);
     return request->files.failed ? ka_fail_memory(error)
@@ -57,6 +60,7 @@ ka_code ka_py_request_begin(ka_py_request *request, const ka_python_host *host,
 
 void ka_py_request_end(ka_py_request *request)
 {
+    ka_warm_end();
     ka_python_caller = request->outer;
     ka_settings_free(&request->settings);
     ka_strings_free(&request->files);
@@ -119,6 +123,13 @@ void ka_py_log_fill(ka_branch_log *log, const uint32_t *blocks, int block_count,
     log->cut = cut;
     log->configs = configs;
     ka_format(log->listing, sizeof log->listing, "%s", listing);
+}
+
+void ka_py_threads_set(int threads, int openblas_threads)
+{
+    if (threads)
+        ka_threads_set(threads);
+    ka_threads_set_openblas(openblas_threads);
 }
 
 int ka_py_worker_begin(void)

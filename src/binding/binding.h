@@ -61,6 +61,8 @@ KA_API void ka_py_log_fill(struct ka_branch_log *log, const uint32_t *blocks, in
 /** As in worker.h. Without `step`, it reports `failure`. */
 KA_API int ka_py_worker_begin(void);
 KA_API void ka_py_worker_serve(ka_python_step *step, const char *failure);
+/** As in threads.h: tells every library but OpenBLAS the first count, unless it is 0. */
+KA_API void ka_py_threads_set(int threads, int openblas_threads);
 /** As ka_cache_note_input(). */
 KA_API void ka_py_note_input(const char *path);
 

@@ -1,5 +1,6 @@
 /* Finds the command, and turns the rest of the line into its settings and operands. */
 #include "base/cpu.h"
+#include "base/warm.h"
 #include "cli/command.h"
 
 #include <signal.h>
@@ -109,10 +110,12 @@ static int run(const ka_command *command, char **words, ka_invocation *invocatio
     static const ka_option_group *const no_groups[] = {NULL};
     invocation->settings.groups = command->groups ? command->groups : no_groups;
     ka_error error;
+    ka_warm_begin();
     int status =
         ka_cpu_check_cap(&error) == KA_OK && parse(command, words, invocation, &error) == KA_OK
             ? command->run(invocation)
             : ka_cli_fail(invocation, &error);
+    ka_warm_end();
     ka_settings_free(&invocation->settings);
     ka_strings_free(&invocation->operands);
     return status;

@@ -10,13 +10,13 @@
 
 enum { TICK_MS = 25, MOST_PATIENCE = 8 };
 
-ka_code ka_child_spawn(ka_child *child, char *const *argv, char *const *env, int arena_file,
-                       ka_error *error)
+ka_code ka_child_spawn(ka_child *child, char *const *argv, char *const *env,
+                       const ka_warm_recipe *warm, int arena_file, ka_error *error)
 {
     int sockets[2] = {-1, -1}, output[2] = {-1, -1};
     bool made = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0 &&
                 pipe2(output, O_CLOEXEC) == 0 && fcntl(output[0], F_SETFL, O_NONBLOCK) == 0;
-    ka_launch_policy policy = {argv, .env = env, .shared_count = 2};
+    ka_launch_policy policy = {argv, .env = env, .shared_count = 2, .warm = warm};
     policy.shared[KA_WORKER_SOCKET - KA_FIRST_SHARED_FILE] = sockets[1];
     policy.shared[KA_WORKER_ARENA - KA_FIRST_SHARED_FILE] = arena_file;
     *child = (ka_child){.channel = sockets[0], .output = output[0]};

@@ -17,9 +17,9 @@ typedef struct ka_child {
     int64_t printed_bytes;
 } ka_child;
 
-/** `env` may be NULL. */
-ka_code ka_child_spawn(ka_child *child, char *const *argv, char *const *env, int arena_file,
-                       ka_error *error);
+/** `env` and `warm` may be NULL. */
+ka_code ka_child_spawn(ka_child *child, char *const *argv, char *const *env,
+                       const ka_warm_recipe *warm, int arena_file, ka_error *error);
 /** A worker that is gone shows up in the next ka_child_await(). */
 void ka_child_send(ka_child *child, const ka_request *request);
 /** Waits for one reply. If the worker crashes, exits, floods or hangs instead, this writes a reply

@@ -106,7 +106,8 @@ static ka_code build(const ka_source *source, const ka_problem *problem, ka_targ
         target->usual_start_s = is_named(framework, "numpy") ? 0.15 : 2;
         target->follows_guards = target->has_store;
         json_object_update(spec, answer);
-        code = ka_python_command(source, "serve", spec, &target->command, error);
+        code = ka_python_command(source, "serve", spec, &target->command, &target->warm_command,
+                                 error);
     }
     json_decref(answer);
     json_decref(spec);

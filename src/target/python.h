@@ -74,9 +74,10 @@ ka_code ka_python_spec(const ka_source *source, const ka_problem *problem, json_
                        ka_error *error);
 /** Strings that need not be UTF-8, with a character for each byte. */
 json_t *ka_python_strings(const ka_strings *strings);
-/** The command that puts `question` to the package, in the source's interpreter. */
+/** The command that puts `question` to the package, in the source's interpreter; and the one for a
+ * warm interpreter that can run it, unless there is none. */
 ka_code ka_python_command(const ka_source *source, const char *question, const json_t *spec,
-                          ka_strings *command, ka_error *error);
+                          ka_strings *command, ka_strings *warm_command, ka_error *error);
 /** Runs that command. The caller owns the answer; one that holds "error" becomes an error. */
 ka_code ka_python_ask(const ka_source *source, const char *question, const json_t *spec,
                       json_t **answer, ka_error *error);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "target/python.h"
+#include "target/warmth.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -93,7 +94,7 @@ static ka_code find_library(char path[PATH_MAX], ka_error *error)
 }
 
 ka_code ka_python_command(const ka_source *source, const char *question, const json_t *spec,
-                          ka_strings *command, ka_error *error)
+                          ka_strings *command, ka_strings *warm_command, ka_error *error)
 {
     char folder[PATH_MAX], library[PATH_MAX];
     KA_TRY(unpack(folder, error));
@@ -109,7 +110,18 @@ ka_code ka_python_command(const ka_source *source, const char *question, const j
     ka_strings_add(command, library);
     ka_strings_add(command, text);
     free(text);
-    return command->failed ? ka_fail_memory(error) : KA_OK;
+    if (command->failed)
+        return ka_fail_memory(error);
+
+    ka_strings modules = {0};
+    ka_warmth_modules(source, &modules);
+    const char *const start[] = {command->items[0], "-u", folder, "warm", library};
+    for (int i = 0; modules.count && i < KA_COUNT(start); i++)
+        ka_strings_add(warm_command, start[i]);
+    for (int i = 0; i < modules.count; i++)
+        ka_strings_add(warm_command, modules.items[i]);
+    ka_strings_free(&modules);
+    return KA_OK;
 }
 
 static ka_code read_answer(const ka_text *text, json_t **answer, ka_error *error)
@@ -139,10 +151,12 @@ static ka_code explain_silence(const ka_process *process, ka_error *error)
 ka_code ka_python_ask(const ka_source *source, const char *question, const json_t *spec,
                       json_t **answer, ka_error *error)
 {
-    ka_strings command = {0};
+    ka_strings command = {0}, warm_command = {0};
+    ka_warmth warmth = {0};
     ka_process process = {.timeout_s = ANSWER_TIMEOUT_S, .separate = true};
-    ka_code code = ka_python_command(source, question, spec, &command, error);
+    ka_code code = ka_python_command(source, question, spec, &command, &warm_command, error);
     process.policy.argv = command.items;
+    process.policy.warm = ka_warmth_recipe(&warmth, &warm_command, NULL);
     if (code == KA_OK && (code = ka_process_run(&process, error)) == KA_SYSTEM)
         ka_error_prefix(error, "the kernel needs Python, which --python can name");
     if (code == KA_OK) {
@@ -155,6 +169,8 @@ ka_code ka_python_ask(const ka_source *source, const char *question, const json_
         ka_text_free(&line);
     }
     ka_process_free(&process);
+    ka_warmth_free(&warmth);
+    ka_strings_free(&warm_command);
     ka_strings_free(&command);
     return code;
 }

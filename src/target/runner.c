@@ -1,11 +1,10 @@
 #include "target/runner.h"
 
 #include "target/threads.h"
+#include "target/warmth.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LOAD_TIMEOUT_S = 120, SETUP_TIMEOUT_FACTOR = 10 };
@@ -31,11 +30,16 @@ static ka_code spawn_worker(ka_runner *runner, ka_error *error)
     ka_strings env = {0};
     if ((runner->launched_threads = runner->crew.threads))
         ka_threads_environment(target->env.items, runner->crew.threads, true, &env);
+    ka_warmth warmth = {0};
+    char *const *whole_env = env.count ? env.items : target->env.items;
+    const ka_warm_recipe *warm =
+        ka_warmth_recipe(&warmth, &target->warm_command, target->env.count ? whole_env : NULL);
     ka_code code =
         command.failed || env.failed
             ? ka_fail_memory(error)
             : ka_child_spawn(&runner->child, command.count ? command.items : target->command.items,
-                             env.count ? env.items : target->env.items, runner->arena->file, error);
+                             whole_env, warm, runner->arena->file, error);
+    ka_warmth_free(&warmth);
     ka_strings_free(&env);
     ka_strings_free(&command);
     return code;
@@ -45,9 +49,11 @@ ka_code ka_runner_launch(ka_runner *runner, ka_error *error)
 {
     if (runner->target->kernel || runner->child.process.pid)
         return KA_OK;
-    runner->launched_s = ka_now_s();
     runner->greeted = runner->frozen = false;
-    return spawn_worker(runner, error);
+    ka_code code = spawn_worker(runner, error);
+    /* Any wait for a warm interpreter is left out, since the next worker will have none. */
+    runner->launched_s = ka_now_s();
+    return code;
 }
 
 ka_code ka_runner_start(ka_runner *runner, ka_error *error)
@@ -163,10 +169,8 @@ double ka_runner_freeze(ka_runner *runner)
     if (pid)
         ka_launched_signal(&runner->child.process, SIGSTOP);
     double frozen_s = ka_now_s();
-    siginfo_t about;
-    while (pid && waitid(P_PID, (id_t)pid, &about, WSTOPPED | WEXITED | WNOWAIT) != 0 &&
-           errno == EINTR)
-        continue;
+    if (pid)
+        ka_launched_await_stop(&runner->child.process);
     return frozen_s;
 }
 

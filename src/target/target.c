@@ -160,6 +160,7 @@ void ka_target_free(ka_target *target)
         target->kernel->close(target->kernel);
     ka_strings_free(&target->arguments);
     ka_strings_free(&target->command);
+    ka_strings_free(&target->warm_command);
     ka_strings_free(&target->env);
     ka_text_free(&target->toolchain);
     ka_text_free(&target->sanitizer);

@@ -24,14 +24,15 @@ typedef struct ka_target {
     /** Otherwise, what the kind's load() needs; the worker is `kassay worker KIND ARGUMENTS`. */
     const ka_target_kind *kind;
     ka_strings arguments;
-    ka_strings command;  /**< replaces that command, for a worker that is not kassay itself */
-    ka_strings env;      /**< empty for this process's */
-    bool copies;         /**< as in ka_usage */
-    bool has_store;      /**< tensors can stay on its device: see target/order.h */
-    bool shadows;        /**< as a reference, it can bound itself: see target/shadow_order.h */
-    bool follows_guards; /**< the copies get a guard page wherever the original has one */
-    ka_text toolchain;   /**< the compiler and its flags, for reports */
-    ka_text sanitizer;   /**< the path of compute-sanitizer, if --sanitize applies */
+    ka_strings command;      /**< replaces that command, for a worker that is not kassay itself */
+    ka_strings warm_command; /**< if not empty, starts a program that can fork that worker */
+    ka_strings env;          /**< empty for this process's */
+    bool copies;             /**< as in ka_usage */
+    bool has_store;          /**< tensors can stay on its device: see target/order.h */
+    bool shadows;            /**< as a reference, it can bound itself: see target/shadow_order.h */
+    bool follows_guards;     /**< the copies get a guard page wherever the original has one */
+    ka_text toolchain;       /**< the compiler and its flags, for reports */
+    ka_text sanitizer;       /**< the path of compute-sanitizer, if --sanitize applies */
     /** What starting such a worker takes on an idle machine, for choices that load must not sway.
      */
     double usual_start_s;

@@ -27,11 +27,12 @@ static bool same_name(const char *entry, const char *other)
 
 void ka_threads_environment(char *const *inherited, int threads, bool checking, ka_strings *env)
 {
-    for (int i = 0; i < KA_COUNT(counts); i++)
+    for (int i = 0; threads && i < KA_COUNT(counts); i++)
         ka_strings_printf(env, "%s=%d", counts[i], threads);
     /* Numba's is only a ceiling, below which a check sets the count for each call. */
-    ka_strings_printf(env, "NUMBA_NUM_THREADS=%d",
-                      checking ? (int)ka_max(threads, KA_MANY_THREADS) : threads);
+    if (threads)
+        ka_strings_printf(env, "NUMBA_NUM_THREADS=%d",
+                          checking ? (int)ka_max(threads, KA_MANY_THREADS) : threads);
     for (int i = 0; checking && i < KA_COUNT(manners); i++)
         ka_strings_add(env, manners[i]);
     int own = env->count;

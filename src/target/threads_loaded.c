@@ -21,10 +21,10 @@ static const struct {
     {"bli_thread_set_num_threads", true},
 };
 
-static void set_in(void *library, int threads)
+static void set_in(void *library, const char *among, int threads)
 {
     for (int i = 0; i < KA_COUNT(setters); i++) {
-        void *found = dlsym(library, setters[i].name);
+        void *found = strstr(setters[i].name, among) ? dlsym(library, setters[i].name) : NULL;
         void (*narrow)(int);
         void (*wide)(int64_t);
         memcpy(&narrow, &found, sizeof found);
@@ -36,16 +36,27 @@ static void set_in(void *library, int threads)
     }
 }
 
-void ka_threads_set(int threads)
+/* With the setters whose names hold `among`. */
+static void set_everywhere(const char *among, int threads)
 {
     ka_strings paths = {0};
     ka_loaded_list(&paths);
     for (int i = 0; i < paths.count; i++) {
         void *library = dlopen(paths.items[i], RTLD_LAZY | RTLD_NOLOAD);
         if (library) {
-            set_in(library, threads);
+            set_in(library, among, threads);
             dlclose(library);
         }
     }
     ka_strings_free(&paths);
+}
+
+void ka_threads_set(int threads)
+{
+    set_everywhere("", threads);
+}
+
+void ka_threads_set_openblas(int threads)
+{
+    set_everywhere("openblas", threads);
 }
