@@ -35,6 +35,10 @@ typedef struct ka_launched {
 /** Starts it with its standard output and error on those files. False, with errno set, if it could
  * not be started; otherwise call ka_launched_end(). */
 bool ka_launch(const ka_launch_policy *policy, int output, int errors, ka_launched *launched);
+static inline bool ka_launched_is_forked(const ka_launched *launched)
+{
+    return launched->pid && launched->keeper >= 0;
+}
 bool ka_launched_has_exited(const ka_launched *launched);
 /** Returns once it has stopped, with all its threads, or exited. */
 void ka_launched_await_stop(const ka_launched *launched);

@@ -80,8 +80,11 @@ static ka_code try_side(match *m, int side, double *start_s, ka_error *error)
 
     m->warmups[side] = ka_times_settle_after(w.times, w.count, &m->call_s[side]);
     *start_s += w.times[0] - m->call_s[side];
-    for (int i = 0; i < m->workers.pass_count; i++)
-        *start_s += m->workers.passes[i].sessions[side].runner.start_s;
+    for (int i = 0; i < m->workers.pass_count; i++) {
+        const ka_runner *runner = &m->workers.passes[i].sessions[side].runner;
+        /* Another fork of a warm interpreter would lie at the same addresses, and be no fresher. */
+        *start_s += ka_launched_is_forked(&runner->child.process) ? INFINITY : runner->start_s;
+    }
     return KA_OK;
 }
 

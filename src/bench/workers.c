@@ -17,7 +17,8 @@ static void open_pass(ka_workers *workers, ka_timed_pass *pass, ka_mode mode)
         pass->runs[party] = !whole || pass->index == KA_BACKWARD;
         session->runner = (ka_runner){.target = kernel->runner.target,
                                       .arena = &pass->ring.arena,
-                                      .program = kernel->runner.program};
+                                      .program = kernel->runner.program,
+                                      .timed = true};
         session->timeout_s = ka_pace_timeout_s(
             &(ka_pace){pass->ring.trial.pace.timeout_s, kernel->problem.compiles_per_shape},
             &pass->ring.shape);

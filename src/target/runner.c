@@ -32,8 +32,10 @@ static ka_code spawn_worker(ka_runner *runner, ka_error *error)
         ka_threads_environment(target->env.items, runner->crew.threads, true, &env);
     ka_warmth warmth = {0};
     char *const *whole_env = env.count ? env.items : target->env.items;
-    const ka_warm_recipe *warm =
-        ka_warmth_recipe(&warmth, &target->warm_command, target->env.count ? whole_env : NULL);
+    const ka_warm_recipe *warm = ka_warmth_recipe(&warmth, &target->warm_command,
+                                                  !runner->timed ? NULL
+                                                  : whole_env    ? whole_env
+                                                                 : environ);
     ka_code code =
         command.failed || env.failed
             ? ka_fail_memory(error)

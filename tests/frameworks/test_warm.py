@@ -131,3 +131,16 @@ def test_outlining_a_problem_does_not_import_the_compiler(tmp_path):
     )
     command = ("check", "problem.py", "--problem", "problem.py", "--effort", "quick")
     assert run_json(*command, cwd=tmp_path)["verdict"] == "pass"
+
+
+def test_timed_workers_keep_the_users_wait_policy(tmp_path, counted):
+    (tmp_path / "k.py").write_text(
+        "import os\nwith open('policies', 'a') as log:\n"
+        "    print(os.getenv('OMP_WAIT_POLICY'), file=log)\ndef kernel(x):\n    return x.relu()\n"
+    )
+    command = ("bench", "k.py", "--call", "kernel(x)", *CASE[:4], "--set", "N=8", *counted)
+    flags = ("--effort", "quick", "--no-steer", "--max-time", "0.3")
+    result = run_json(*command, *flags, cwd=tmp_path, env={"OMP_WAIT_POLICY": "active"})
+    policies = (tmp_path / "policies").read_text().split()
+    assert result["verdict"] == "pass" and starts(tmp_path) == ["warm", "warm"]
+    assert policies[0] == "passive" and policies[-1] == "active" and policies.count("active") == 1
