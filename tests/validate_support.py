@@ -64,7 +64,7 @@ def write_batch(folder, count):
         source, *outcome = KINDS[kind]
         name = f"{'hangs' if kind == 'hang' else 'batch'}/{i:03}.c"
         files[name], expected[name] = f"/* {i} */{source}", tuple(outcome)
-    hangs = {"source": "hangs/*.c", "timeout": 0.2, "no_steer": True}
+    hangs = {"source": "hangs/*.c", "timeout": 0.2}
     write_project(folder, files, hangs, {"source": "batch/*.c"})
     return expected
 

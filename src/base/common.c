@@ -1,6 +1,7 @@
 #include "base/common.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -59,4 +60,18 @@ double ka_process_s(void)
 double ka_thread_s(void)
 {
     return read_s(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void *ka_array_extend(void *items, int *count, int *capacity, size_t item_bytes)
+{
+    char *data;
+    memcpy(&data, items, sizeof data);
+    if (*count == *capacity) {
+        int larger = 2 * *capacity + 16;
+        if (!(data = realloc(data, (size_t)larger * item_bytes)))
+            return NULL;
+        memcpy(items, &data, sizeof data);
+        *capacity = larger;
+    }
+    return data + (size_t)(*count)++ * item_bytes;
 }

@@ -55,4 +55,8 @@ double ka_now_s(void);
 double ka_process_s(void);
 double ka_thread_s(void);
 
+/** Room for one more in a growing array, of which `count` items are in use; NULL if there is none.
+ * `items` is the address of the array's pointer. */
+void *ka_array_extend(void *items, int *count, int *capacity, size_t item_bytes);
+
 #endif

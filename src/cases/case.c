@@ -69,6 +69,14 @@ double ka_task_cost(const ka_task *task)
     return ka_task_elements(task) * (task->op->reference ? 1 : 4) + ka_task_flops(task) / 3;
 }
 
+double ka_case_cost(const ka_problem *problem, const ka_case *c)
+{
+    ka_case shaped = *c;
+    ka_task task;
+    task.old_output = (ka_tensor){0};
+    return ka_case_shape(problem, &shaped, &task) ? ka_task_cost(&task) : -1;
+}
+
 double ka_task_plain_cost(const ka_task *task)
 {
     double flops = task->op->plain_flops ? task->op->plain_flops(task) : 0;

@@ -76,6 +76,8 @@ static inline uint64_t ka_case_key(const ka_case *c)
 bool ka_case_shape(const ka_problem *problem, ka_case *c, ka_task *task);
 /** A measure of the work in a task, in units of roughly a nanosecond of plain C. */
 double ka_task_cost(const ka_task *task);
+/** The same for a case; negative if there is no such case. */
+double ka_case_cost(const ka_problem *problem, const ka_case *c);
 /** The same for the plainest right kernel, or at worst for an operator that kassay does not know.
  */
 double ka_task_plain_cost(const ka_task *task);

@@ -127,9 +127,8 @@ static bool grow(ka_planner *p, ka_case *c, const double *shares, double power, 
         if (whole >= 0)
             shaped.dims[i] = shaped.dims[whole] = ka_max(shaped.dims[i], shaped.dims[whole]);
     }
-    ka_task task;
-    task.old_output = (ka_tensor){0};
-    return (ka_case_shape(p->problem, &shaped, &task) ? ka_task_cost(&task) : product) <= cap;
+    double cost = ka_case_cost(p->problem, &shaped);
+    return (cost < 0 ? product : cost) <= cap;
 }
 
 static bool is_few(const ka_dim_rule *rule)

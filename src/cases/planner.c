@@ -1,8 +1,6 @@
 /* What every part of the plan proposes with. */
 #include "cases/planner.h"
 
-#include <stdlib.h>
-
 ka_planner ka_planner_of(const ka_problem *problem, ka_effort effort, uint64_t seed)
 {
     ka_planner p = {.problem = problem, .effort = effort, .random = {ka_key(seed, 0)}};
@@ -20,17 +18,11 @@ void ka_planner_keep(ka_planner *p, const ka_case *c, ka_treatment treatment, do
 {
     if (cost < 0 || p->failed)
         return;
-    if (p->count == p->capacity) {
-        int capacity = 2 * p->capacity + 256;
-        ka_proposal *larger = realloc(p->proposals, (size_t)capacity * sizeof *larger);
-        p->failed = !larger;
-        if (!larger)
-            return;
-        p->proposals = larger;
-        p->capacity = capacity;
-    }
-    p->proposals[p->count] = (ka_proposal){*c, rank, cost, treatment, p->part, p->count};
-    p->count++;
+    int serial = p->count;
+    ka_proposal *slot = ka_array_extend(&p->proposals, &p->count, &p->capacity, sizeof *slot);
+    p->failed = !slot;
+    if (slot)
+        *slot = (ka_proposal){*c, rank, cost, treatment, p->part, serial};
 }
 
 const ka_pattern *ka_planner_pattern(const ka_planner *p, unsigned traits)

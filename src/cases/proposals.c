@@ -19,10 +19,9 @@ static double cap_around(const ka_planner *p, const ka_case *c, int kept)
     if (p->varying_count <= 3 || kept < 0)
         return p->usual_cap;
     ka_case alone = ka_case_plainest(p->problem);
-    ka_task task = {0};
     alone.dims[kept] = c->dims[kept];
-    double least = ka_case_shape(p->problem, &alone, &task) ? ka_task_cost(&task) : INFINITY;
-    return fmin(p->usual_cap, fmax(p->usual_cap / 12, 16 * least));
+    double least = ka_case_cost(p->problem, &alone);
+    return least < 0 ? p->usual_cap : fmin(p->usual_cap, fmax(p->usual_cap / 12, 16 * least));
 }
 
 static void propose(ka_planner *p, ka_case c, int kept, double rank)

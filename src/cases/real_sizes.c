@@ -223,7 +223,9 @@ static void propose_past_f32_integers(ka_planner *p, int dim)
         c.values = values;
         c.dims[dim] += KA_F32_INTEGERS / 4;
     }
-    double cost = ka_planner_settle(p, &c, dim, INFINITY, false);
+    /* Settling may raise other sizes, as it gives a group of heads several; the cap cuts them. */
+    double least = ka_case_cost(p->problem, &c);
+    double cost = ka_planner_settle(p, &c, dim, least > 0 ? 1.25 * least : INFINITY, false);
     if (cost >= 0 && c.dims[dim] > KA_F32_INTEGERS && largest_tensor(p, &c) < 2 * KA_F32_INTEGERS &&
         ka_planner_plain_cost(p, &c) < 32 * KA_F32_INTEGERS)
         ka_planner_keep(p, &c, KA_TREAT_DENSE, 0.2, cost);

@@ -214,10 +214,9 @@ static void cap_sizes(search *s)
 {
     static const double dear_cost = 1 << 14;
     ka_case c = *s->best;
-    ka_task task = {0};
-    if (!ka_case_shape(s->problem, &c, &task) || ka_task_cost(&task) < dear_cost)
+    double found_cost = ka_case_cost(s->problem, &c);
+    if (found_cost < dear_cost)
         return;
-    double most_cost = ka_task_cost(&task) / 4;
     for (int64_t cap = 3; cap < KA_LARGEST_SIZE; cap = 2 * cap - 1) {
         bool capped = false;
         for (int dim = 0; dim < s->problem->signature.dim_count; dim++) {
@@ -226,8 +225,7 @@ static void cap_sizes(search *s)
             c.dims[dim] = cut ? size : s->best->dims[dim];
             capped |= cut;
         }
-        bool valid = ka_case_shape(s->problem, &c, &task);
-        if (!capped || (valid && (ka_task_cost(&task) > most_cost || adopt(s, c))))
+        if (!capped || ka_case_cost(s->problem, &c) > found_cost / 4 || adopt(s, c))
             return;
     }
 }

@@ -136,11 +136,9 @@ static bool has_seen_enough(const pass_run *run, const ka_case *c)
 {
     if (!run->failed_cases)
         return false;
-    ka_case shaped = *c;
-    ka_task task = {0};
     bool late = run->failed_s > failing_s && !run->source->patient;
-    bool large = ka_case_shape(run->trial.problem, &shaped, &task) &&
-                 ka_task_cost(&task) > fmax(most_cost_after_failure, 4 * run->source->least_cost);
+    bool large = ka_case_cost(run->trial.problem, c) >
+                 fmax(most_cost_after_failure, 4 * run->source->least_cost);
     return !run->source->given && (run->failed_cases >= MOST_FAILED_CASES || late || large ||
                                    run->sightings.by_fault[KA_FAULT_HANG].count >= MOST_HANGS);
 }
@@ -157,11 +155,9 @@ static bool must_stop(const pass_run *run)
 static bool needs_detail(const pass_run *run, const ka_case *c)
 {
     enum { ENOUGH_OUTPUTS = 512, MOST_CASES = 128, MOST_COST = 1000000 };
-    ka_case shaped = *c;
-    ka_task task = {0};
     bool unsure = run->noise.noise_count < ENOUGH_OUTPUTS || run->noise.noise_squares == 0;
     return unsure && run->ordinary < MOST_CASES && is_ordinary(c) &&
-           ka_case_shape(run->trial.problem, &shaped, &task) && ka_task_cost(&task) < MOST_COST;
+           ka_case_cost(run->trial.problem, c) < MOST_COST;
 }
 
 static void note_passed_over(pass_run *run, const ka_case *c, ka_turn turn)
@@ -217,11 +213,12 @@ static ka_code run_cases(pass_run *run, ka_error *error)
     return KA_OK;
 }
 
-static ka_code run_doubts(pass_run *run, ka_error *error)
+/* Cases that follow from the pass's own, unless one of those has failed. */
+static ka_code run_further(pass_run *run, ka_case_source *more, ka_error *error)
 {
     ka_case_source *own = run->source;
-    run->source = &run->doubts.source;
-    ka_code code = run->source->total && !run->failed_cases ? run_cases(run, error) : KA_OK;
+    run->source = more;
+    ka_code code = more->total && !run->failed_cases ? run_cases(run, error) : KA_OK;
     run->source = own;
     return code;
 }
@@ -229,16 +226,13 @@ static ka_code run_doubts(pass_run *run, ka_error *error)
 static ka_code run_thread_cases(pass_run *run, ka_error *error)
 {
     const ka_check_request *request = run->request;
-    ka_case_source *own = run->source;
-    if (!request->tries_threads || own->given || must_stop(run))
+    if (!request->tries_threads || run->source->given || must_stop(run))
         return KA_OK;
     ka_thread_source more;
     ka_code code = ka_thread_source_open(&more, &run->trial, &run->ran, request->effort,
                                          request->seed, &run->result->warnings, error);
-    run->source = &more.source;
-    if (code == KA_OK && !run->failed_cases)
-        code = run_cases(run, error);
-    run->source = own;
+    if (code == KA_OK)
+        code = run_further(run, &more.source, error);
     if (!run->pass->omitted.too_slow && more.source.unpaid)
         run->pass->omitted.first_too_slow = more.first_passed_over;
     run->pass->omitted.too_slow += more.source.unpaid;
@@ -341,7 +335,7 @@ static ka_code run_pass(pass_run *run, ka_error *error)
     }
     run->trial.may_sample = true;
     KA_TRY(run_cases(run, error));
-    KA_TRY(run_doubts(run, error));
+    KA_TRY(run_further(run, &run->doubts.source, error));
     KA_TRY(run_thread_cases(run, error));
     run->trial.may_sample = false;
     if (!run->failed_cases && !run->source->given)

@@ -1,5 +1,6 @@
 #include "check/job.h"
 
+#include "base/file.h"
 #include "check/inputs.h"
 #include "check/overwrites.h"
 #include "check/sanitize.h"
@@ -8,6 +9,21 @@
 #include "target/function.h"
 
 #include <stdlib.h>
+
+/* Ctrl-C waits until both builds have removed their files. */
+static ka_code build_side(ka_side *side, ka_error *error)
+{
+    if (!side->steered || !ka_head_start_suits(&side->source))
+        return ka_target_build(&side->source, &side->problem, &side->target, error);
+    sigset_t mask;
+    ka_interrupts_hold(&mask);
+    ka_head_start_begin(&side->head_start, &side->source, &side->problem);
+    ka_code code = ka_target_build(&side->source, &side->problem, &side->target, error);
+    if (code != KA_OK)
+        ka_head_start_cancel(&side->head_start);
+    ka_interrupts_release(&mask);
+    return code;
+}
 
 ka_code ka_side_open(ka_side *side, ka_source spec, const ka_promises *promises,
                      const char *program, ka_error *error)
@@ -19,7 +35,7 @@ ka_code ka_side_open(ka_side *side, ka_source spec, const ka_promises *promises,
                  : ka_source_open(&side->source, &spec, &side->usage, error));
     KA_TRY(ka_problem_init(&side->problem, promises, &side->usage, error));
     if (!given)
-        KA_TRY(ka_target_build(&side->source, &side->problem, &side->target, error));
+        KA_TRY(build_side(side, error));
     KA_TRY(ka_arena_open(&side->arena, !given, error));
     side->open = true;
     side->runner = (ka_runner){.target = &side->target, .arena = &side->arena, .program = program};
@@ -73,6 +89,7 @@ static ka_code open_input_maker(ka_job *job, ka_source spec, ka_error *error)
 
 void ka_side_close(ka_side *side)
 {
+    ka_head_start_cancel(&side->head_start);
     if (side->open) {
         ka_runner_stop(&side->runner);
         ka_arena_close(&side->arena);
@@ -230,6 +247,7 @@ ka_code ka_job_open(ka_job *job, const ka_settings *settings, const ka_strings *
     KA_TRY(ka_settings_expand_writes(&job->settings, files, job->program, error));
     KA_TRY(ka_check_spec_read(&spec, &job->settings, files, error));
     ka_check_spec_outline(&spec, &job->outline);
+    job->candidate.steered = !spec.unsteered && !spec.cases.count && !spec.load_folder;
     KA_TRY(ka_job_open_spec(job, spec, error));
     KA_TRY(ka_job_set_command(job, settings, files, error));
     if (!spec.backward || spec.kernel.gradients)
@@ -258,11 +276,11 @@ ka_code ka_job_run(ka_job *job, ka_check_result *result, ka_error *error)
         job->gradient_pass->request.deadline_s = ka_now_s() + job->request.budget_s;
     }
     const ka_source *steered = job->spec.unsteered ? NULL : &job->candidate.source;
-    ka_code code = job->cases.count
-                       ? ka_check_run(&job->request, &replay.list.source, result, error)
-                   : job->rungs.outline
-                       ? ka_rungs_run(&job->rungs, &job->request, result, error)
-                       : ka_check_steered(&job->request, steered, &plan.source, result, error);
+    ka_code code =
+        job->cases.count     ? ka_check_run(&job->request, &replay.list.source, result, error)
+        : job->rungs.outline ? ka_rungs_run(&job->rungs, &job->request, result, error)
+                             : ka_check_steered(&job->request, steered, &job->candidate.head_start,
+                                                &plan.source, result, error);
     ka_plan_free(&plan.plan);
     if (code == KA_OK && !job->cases.count)
         code = ka_inputs_check(&job->request, result, error);

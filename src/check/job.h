@@ -4,6 +4,7 @@
 
 #include "check/rungs.h"
 #include "check/spec.h"
+#include "steer/head_start.h"
 
 /** One kernel, from its description to its runner. It points into itself: do not copy it. */
 typedef struct ka_side {
@@ -14,6 +15,8 @@ typedef struct ka_side {
     ka_target target;
     ka_arena arena;
     ka_runner runner;
+    ka_head_start head_start;
+    bool steered; /**< set it before opening a kernel whose branches will be followed */
     bool open;
 } ka_side;
 

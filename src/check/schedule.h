@@ -1,5 +1,5 @@
-/** Which cases there is time for. This is the only place where the clock touches a check, and it
- * can take nothing from the core without making the pass a partial one. */
+/** Which cases there is time for. The clock can take nothing from the core without making the
+ * pass a partial one. */
 #ifndef KA_CHECK_SCHEDULE_H
 #define KA_CHECK_SCHEDULE_H
 

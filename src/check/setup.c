@@ -10,13 +10,11 @@ static const ka_case *choose(const ka_problem *problem, const ka_case_list *pass
     const ka_case *best = NULL;
     double nearest = INFINITY;
     for (const ka_case *c = passed->cases; c < passed->cases + passed->count; c++) {
-        ka_case shaped = *c;
-        ka_task task = {0};
         if (c->law || c->kind != KA_CASE_PLAIN || !(c->values->traits & KA_PATTERN_ORDINARY) ||
-            c->two_callers || !ka_case_shape(problem, &shaped, &task))
+            c->two_callers)
             continue;
         /* Along a size of 1, many operators are constant. */
-        double distance = fabs(log2((ka_task_cost(&task) + 1) / telling_cost));
+        double distance = fabs(log2((ka_case_cost(problem, c) + 1) / telling_cost));
         for (int dim = 0; dim < problem->signature.dim_count; dim++)
             distance += c->dims[dim] <= 1 ? 4 : 0;
         best = distance < nearest ? c : best;

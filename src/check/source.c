@@ -4,17 +4,11 @@
 
 bool ka_case_list_add(ka_case_list *list, const ka_case *c)
 {
-    if (list->count == list->capacity) {
-        int capacity = 2 * list->capacity + 32;
-        ka_case *cases = realloc(list->cases, (size_t)capacity * sizeof *cases);
-        list->failed |= !cases;
-        if (!cases)
-            return false;
-        list->cases = cases;
-        list->capacity = capacity;
-    }
-    list->cases[list->count++] = *c;
-    return true;
+    ka_case *slot = ka_array_extend(&list->cases, &list->count, &list->capacity, sizeof *slot);
+    if (slot)
+        *slot = *c;
+    list->failed |= !slot;
+    return slot;
 }
 
 ka_code ka_list_source_next(ka_case_source *source, ka_trial *trial, const ka_case **c,

@@ -91,7 +91,8 @@ static ka_code follow(const ka_check_request *request, ka_steering *steering, co
 }
 
 ka_code ka_check_steered(const ka_check_request *request, const ka_source *source,
-                         ka_case_source *plan, ka_check_result *result, ka_error *error)
+                         ka_head_start *head_start, ka_case_source *plan, ka_check_result *result,
+                         ka_error *error)
 {
     /* The plan could use up any budget, so it is held to this share of one. */
     static const double plans_share = 0.75;
@@ -107,9 +108,13 @@ ka_code ka_check_steered(const ka_check_request *request, const ka_source *sourc
     if (!steering)
         return ka_fail_memory(error);
     const ka_subject *subject = &request->subject;
-    *steering = (ka_steering){
-        source,          subject->problem, subject->candidate,
-        request->effort, request->seed,    subject->threads ? subject->threads : KA_USUAL_THREADS};
+    *steering = (ka_steering){source,
+                              subject->problem,
+                              subject->candidate,
+                              head_start,
+                              request->effort,
+                              request->seed,
+                              subject->threads ? subject->threads : KA_USUAL_THREADS};
     witness w = {request};
     ka_check_request watched = *request;
     watched.observe = observe;

@@ -39,12 +39,11 @@ static bool is_plain(const ka_problem *problem, const ka_case *c)
 }
 
 /* How many bands away the case is. Those above count for more, since they cost more. */
-static int distance_from(const ka_problem *problem, ka_case c, int band)
+static int distance_from(const ka_problem *problem, const ka_case *c, int band)
 {
-    ka_task task = {0};
+    double cost = ka_case_cost(problem, c);
     int own = 0;
-    ka_case_shape(problem, &c, &task);
-    while (own < KA_COUNT(bands) && ka_task_cost(&task) > bands[own])
+    while (own < KA_COUNT(bands) && cost > bands[own])
         own++;
     return own > band ? KA_COUNT(bands) + own : band - own;
 }
@@ -69,7 +68,7 @@ static void choose(chooser *ch, int band, int threads, bool two_callers)
         const ka_case *c = &ch->passed->cases[((int64_t)first + i) % count];
         if (!is_plain(ch->problem, c))
             continue;
-        int distance = distance_from(ch->problem, *c, band);
+        int distance = distance_from(ch->problem, c, band);
         int64_t rank = (int64_t)distance * (KA_MAX_DIMS + 1) - count_splits(ch->problem, c);
         drawn += distance == 0;
         best = rank < best_rank ? c : best;

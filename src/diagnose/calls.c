@@ -89,24 +89,28 @@ bool ka_suspect_swap(ka_diagnosis *d)
     const ka_problem *problem = d->problem;
     const ka_failure *failure = d->failure;
     int count = problem->signature.dim_count;
+    ka_case larger = failure->c;
+    for (int dim = 0; dim < count; dim++)
+        if (ka_problem_varies(problem, dim) && problem->dims[dim].divides < 0)
+            larger.dims[dim] =
+                ka_sizes_snap(&problem->dims[dim].sizes, larger.dims[dim] * (3 + 2 * dim));
+    /* Special values can be right either way round: a constant row is so when cut up too. */
+    larger.values = ka_case_plainest(problem).values;
+    /* A failure that needs large sizes is no swap. */
+    static const double most_cost = 1e8;
+    if (ka_case_cost(problem, &larger) > most_cost || count < 2 ||
+        !ka_reproducer_fails(d->repro, &larger))
+        return false;
     for (int pair = 0; pair < count * count && ka_reproducer_is_open(d->repro); pair++) {
         int a = pair / count, b = pair % count;
         if (a >= b || problem->dims[a].omitted || problem->dims[b].omitted ||
             failure->c.dims[a] == failure->c.dims[b])
             continue;
-        ka_case larger = failure->c;
-        for (int dim = 0; dim < count; dim++)
-            if (ka_problem_varies(problem, dim) && problem->dims[dim].divides < 0)
-                larger.dims[dim] =
-                    ka_sizes_snap(&problem->dims[dim].sizes, larger.dims[dim] * (3 + 2 * dim));
-        /* Special values can be right either way round: a constant row is so when cut up too. */
-        larger.values = ka_case_plainest(problem).values;
         /* Swapping may only lead round a path for large sizes; a real swap shows at any size. */
         ka_case small = larger;
         small.dims[a] = ka_sizes_snap(&problem->dims[a].sizes, 2);
         small.dims[b] = ka_sizes_snap(&problem->dims[b].sizes, small.dims[a] + 1);
-        if (!ka_reproducer_fails(d->repro, &larger) ||
-            (small.dims[a] != small.dims[b] && ka_reproducer_passes(d->repro, &small, NULL)))
+        if (small.dims[a] != small.dims[b] && ka_reproducer_passes(d->repro, &small, NULL))
             continue;
         ka_variation swap = {.swapped = {a, b}};
         if (ka_reproducer_passes(d->repro, &failure->c, &swap) &&

@@ -9,12 +9,6 @@ enum { CHANCES = 24, ERRATIC_REPEATS = 12 };
 /* From here up, an attempt that costs a new worker is too dear for a search by halves. */
 static const double slow_start_s = 0.2;
 
-static double cost_of(const ka_problem *problem, ka_case c)
-{
-    ka_task task = {0};
-    return ka_case_shape(problem, &c, &task) ? ka_task_cost(&task) : 0;
-}
-
 /* The earlier calls most likely to have left something behind. */
 static int list_histories(const ka_problem *problem, const ka_case *cases, int index,
                           ka_case *guesses)
@@ -25,7 +19,8 @@ static int list_histories(const ka_problem *problem, const ka_case *cases, int i
         other--;
     double most = 0;
     for (int i = 0; i < index; i++) {
-        double cost = cases[i].law || cases[i].kind > KA_CASE_ECHO ? 0 : cost_of(problem, cases[i]);
+        bool plain = !cases[i].law && cases[i].kind <= KA_CASE_ECHO;
+        double cost = plain ? ka_case_cost(problem, &cases[i]) : 0;
         largest = cost > most ? i : largest;
         most = fmax(most, cost);
     }
@@ -39,7 +34,8 @@ static int list_histories(const ka_problem *problem, const ka_case *cases, int i
     for (int dim = 0; dim < problem->signature.dim_count; dim++)
         if (ka_problem_varies(problem, dim))
             guesses[count].dims[dim] = ka_sizes_snap(&problem->dims[dim].sizes, 2 * c->dims[dim]);
-    return count + (cost_of(problem, guesses[count]) > 0 && cost_of(problem, guesses[count]) < 1e8);
+    double doubled_cost = ka_case_cost(problem, &guesses[count]);
+    return count + (doubled_cost > 0 && doubled_cost < 1e8);
 }
 
 static bool find_history(ka_reproducer *repro, const ka_case *cases, int index)

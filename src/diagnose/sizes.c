@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 enum { WINDOW = 36, MOST_SAMPLES = WINDOW + 16, LEAST_BAND = 16, LARGEST_BAND = 1 << 16 };
+enum { FEWEST_SAMPLES = 4 };
 
 typedef struct sample {
     int64_t size;
@@ -71,24 +72,72 @@ static int64_t find_band_end(ka_reproducer *repro, const ka_case *c, int dim)
     return 0;
 }
 
+/* False if the kernel has no such case. */
+static bool take_sample(ka_reproducer *repro, ka_case c, int dim, int64_t size, sample *taken)
+{
+    c.dims[dim] = size;
+    ka_variation variation = {.brief = ka_faults[repro->fault].in_output};
+    bool fails = ka_reproducer_can_fail(repro, c, 1, &variation);
+    *taken = (sample){size, fails || (repro->latest.fault && !repro->latest.mild),
+                      fails ? least_wrong_position(repro, dim) : -1};
+    return !repro->latest.unjudged && !repro->latest.declined;
+}
+
+/* The longest period that is looked for. An interpreter takes milliseconds for each row. */
+static int64_t longest_period(const ka_problem *problem, int dim)
+{
+    return problem->compiles_per_shape && !ka_problem_is_inner(problem, dim) ? 64 : 256;
+}
+
+static int by_size(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Most dimensions have no part in a failure. That shows in a few sizes, since every period divides
+ * one of them. Returns 0 unless all of them fail. */
+static int fail_throughout(ka_reproducer *repro, const ka_case *c, int dim, int64_t telling,
+                           sample *samples)
+{
+    const ka_problem *problem = repro->trial->problem;
+    const ka_sizes *sizes = &problem->dims[dim].sizes;
+    int64_t least = c->dims[dim];
+    int64_t wanted[] = {least + 1,
+                        least + 2,
+                        least + 3,
+                        ka_round_up(least + 1, 8),
+                        ka_round_up(least + 1, 48),
+                        ka_round_up(least + 1, longest_period(problem, dim)),
+                        telling};
+    qsort(wanted, KA_COUNT(wanted), sizeof *wanted, by_size);
+    int count = 1;
+    samples[0] = (sample){least, true, -1};
+    for (int i = 0; i < KA_COUNT(wanted); i++) {
+        if (wanted[i] <= samples[count - 1].size)
+            continue;
+        if (!ka_sizes_admit(sizes, wanted[i]) ||
+            !take_sample(repro, *c, dim, wanted[i], &samples[count]) || !samples[count++].fails)
+            return 0;
+    }
+    return count;
+}
+
 /* A run of sizes from the smallest failing one, then round sizes and their neighbours. */
 static int take_samples(ka_reproducer *repro, const ka_case *c, int dim, sample *samples)
 {
     static const int64_t further[] = {47,  48,  49,  63,  64,  65,  96,  127,
                                       128, 129, 192, 256, 257, 384, 512, 513};
     const ka_sizes *sizes = &repro->trial->problem->dims[dim].sizes;
-    ka_case probe = *c;
     int count = 0;
     int64_t size = c->dims[dim] - 1, base = c->dims[dim] / 128 * 128;
+    int64_t furthest = 2 * longest_period(repro->trial->problem, dim) + 1;
     for (int i = 0; i < MOST_SAMPLES && ka_reproducer_is_open(repro); i++) {
+        if (i >= WINDOW && further[i - WINDOW] > furthest)
+            break;
         int64_t next = ka_sizes_snap(sizes, i < WINDOW ? size + 1 : base + further[i - WINDOW]);
-        if (next <= size)
-            continue;
-        probe.dims[dim] = size = next;
-        bool fails = ka_reproducer_fails(repro, &probe);
-        if (!repro->latest.unjudged && !repro->latest.declined)
-            samples[count++] = (sample){size, fails || (repro->latest.fault && !repro->latest.mild),
-                                        fails ? least_wrong_position(repro, dim) : -1};
+        if (next > size)
+            count += take_sample(repro, *c, dim, size = next, &samples[count]);
     }
     return count;
 }
@@ -156,9 +205,10 @@ static void find_period(const sample *samples, int count, ka_size_rule *rule)
 static ka_size_rule scan(ka_reproducer *repro, const ka_case *c, int dim)
 {
     sample samples[MOST_SAMPLES];
-    int count = take_samples(repro, c, dim, samples), failing = 0;
     ka_size_rule rule = {.telling = telling_size(repro->trial->problem, c, dim),
                          .showcase = c->dims[dim]};
+    int count = fail_throughout(repro, c, dim, rule.telling, samples), failing = 0;
+    count = count ? count : take_samples(repro, c, dim, samples);
     bool ordinary = c->values == ka_case_plainest(repro->trial->problem).values;
     int64_t band_end = ordinary ? find_band_end(repro, c, dim) : 0;
     while (band_end && count && samples[count - 1].size > band_end)
@@ -176,7 +226,8 @@ static ka_size_rule scan(ka_reproducer *repro, const ka_case *c, int dim)
     rule.only_one = count >= 8 && failing == 1 && c->dims[dim] == 1;
     int64_t smallest = ka_sizes_snap(&repro->trial->problem->dims[dim].sizes, 1);
     bool explained = rule.modulus && rule.on_multiples && c->dims[dim] == rule.modulus;
-    if (c->dims[dim] > smallest && !explained && (rule.modulus || (count >= 4 && failing == count)))
+    if (c->dims[dim] > smallest && !explained &&
+        (rule.modulus || (count >= FEWEST_SAMPLES && failing == count)))
         rule.above = c->dims[dim] - 1;
     rule.most = rule.above ? band_end : 0;
     return rule;

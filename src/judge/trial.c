@@ -400,7 +400,7 @@ static ka_code run_plain(ka_trial *trial, const ka_case *c, ka_finding *finding,
         KA_TRY(ka_trial_judge(trial, c, finding, error));
     }
     if (finding->fault && !finding->mild)
-        return memory ? look_behind(trial, c, finding, error) : KA_OK;
+        return memory && !trial->variation->brief ? look_behind(trial, c, finding, error) : KA_OK;
 
     ka_finding judged = *finding;
     finding->fault = KA_FAULT_NONE;

@@ -33,6 +33,7 @@ typedef struct ka_variation {
     const ka_problem *promises;           /**< the buffers are laid out as for this problem */
     bool any_bits;                        /**< as with --nondeterministic */
     bool detailed;                        /**< as in ka_judge */
+    bool brief; /**< a wrong output is enough, with no second call to ask what lies behind it */
 } ka_variation;
 
 /** Do not copy it. */

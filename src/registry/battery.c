@@ -63,14 +63,6 @@ void ka_battery_add_given(ka_battery_source *battery, const ka_case *c)
         add_once(&battery->list, &probe);
 }
 
-static void start_planner(ka_planner *planner, const ka_problem *problem, uint64_t key)
-{
-    *planner = (ka_planner){.problem = problem, .random = {key}};
-    for (int i = 0; i < problem->signature.dim_count; i++)
-        if (ka_problem_varies(problem, i))
-            planner->varying[planner->varying_count++] = i;
-}
-
 /* `outer` is for the dimensions that are small in practice, and those that `wanted` lacks. */
 static ka_case wish_for(const ka_problem *problem, const sizes wanted, int64_t outer)
 {
@@ -108,8 +100,7 @@ static void misalign(const ka_problem *problem, ka_case *c)
 
 static void add_shapes(ka_case_list *list, const ka_problem *problem, uint64_t seed)
 {
-    ka_planner planner;
-    start_planner(&planner, problem, ka_key(seed, 0));
+    ka_planner planner = ka_planner_of(problem, KA_EFFORT_QUICK, seed);
     for (int i = 0; i < KA_COUNT(shapes); i++) {
         ka_case c = wish_for(problem, shapes[i].wanted, shapes[i].outer);
         if (shapes[i].misaligned)
@@ -199,9 +190,9 @@ static void vary_groups(ka_case_list *list, ka_planner *planner, const ka_case *
 static void add_variations(ka_case_list *list, const ka_problem *problem, uint64_t seed,
                            const ka_case *given)
 {
-    ka_planner planner;
+    ka_planner planner = ka_planner_of(problem, KA_EFFORT_QUICK, seed);
     ka_task task = {0};
-    start_planner(&planner, problem, ka_key(seed, 1));
+    planner.random = (ka_random){ka_key(seed, 1)};
     ka_case base = given ? *given : wish_for(problem, varied, 2);
     if (!(given || settle(&planner, &base)) || !ka_case_shape(problem, &base, &task))
         return;

@@ -318,6 +318,10 @@ static bool leap(line *l)
         other -= lean;
     if (other->gap == end->gap || (end->at <= 1 && lean < 0))
         return false;
+    /* A quotient or a logarithm moves at least with each doubling. What stays level for longer has
+     * been clamped, or is one of the probe's values, which are 0 past the first few. */
+    if (lean > 0 && end->at > 2 * other[1].at)
+        return false;
     double root = secant_root(other, end),
            at = fmin(lean > 0 ? floor(root) + 1 : ceil(root) - 1, (double)KA_LARGEST_SIZE);
     if (!(at >= 0))

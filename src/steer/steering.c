@@ -1,7 +1,6 @@
 #include "steer/steering.h"
 
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -29,14 +28,11 @@ static void give_up(ka_steering *s, const char *what, const ka_error *why)
 
 static ka_code build_and_load(ka_steering *s, ka_tracing tracing, ka_error *error)
 {
-    ka_source source = *s->source;
-    source.tracing = tracing;
-    source.unwanted = &s->unwanted;
-    source.sanitize = source.in_process = false;
+    ka_source source = ka_source_traced(s->source, tracing, &s->unwanted);
     ka_target_free(&s->target);
     KA_TRY(ka_target_build(&source, s->problem, &s->target, error));
-    s->runner =
-        (ka_runner){&s->target, &s->arena, s->users_runner->program, .crew.threads = s->threads};
+    s->runner = (ka_runner){&s->target, &s->arena, s->users_runner->program, &s->unwanted,
+                            .crew.threads = s->threads};
     KA_TRY(ka_runner_launch(&s->runner, error));
     /* Without a listing there are no lines to report, but all else works. */
     if (tracing == KA_TRACED_PLAIN)
@@ -115,6 +111,7 @@ static void *work_apart(void *context)
 {
     ka_steering *s = context;
     ka_fp_mode_set(ka_fp_mode_default());
+    ka_head_start_await(s->head_start);
     if (!rebuild(s))
         return NULL;
     if (has_users_code(s))
@@ -128,11 +125,7 @@ void ka_steering_begin(ka_steering *s)
 {
     if (s->users_runner->target->branches != KA_BRANCHES_REBUILT)
         return;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    s->apart = pthread_create(&s->thread, NULL, work_apart, s) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    s->apart = ka_thread_start_deaf(&s->thread, work_apart, s);
     if (!s->apart)
         give_up(s, "it cannot be traced", &(ka_error){.message = "no thread can be started"});
 }
@@ -149,7 +142,7 @@ static bool join(ka_steering *s, double deadline_s)
         s->apart = false;
         return true;
     }
-    s->unwanted = s->unwanted || deadline_s > 0;
+    s->head_start->unwanted = s->unwanted = s->unwanted || deadline_s > 0;
     pthread_join(s->thread, NULL);
     s->apart = false;
     return !s->unwanted;

@@ -6,14 +6,14 @@
 
 #include "steer/agenda.h"
 #include "steer/census.h"
-
-#include <pthread.h>
+#include "steer/head_start.h"
 
 /** Set the fields up to `threads`, and zero the rest. Do not copy it. */
 typedef struct ka_steering {
     const ka_source *source;
     const ka_problem *problem;
     ka_runner *users_runner;
+    ka_head_start *head_start; /**< begun or not */
     ka_effort effort;
     uint64_t seed;
     int threads; /**< that the kernel is told it has */

@@ -48,17 +48,3 @@ void ka_table_free(ka_table *table)
     free(table->rows);
     *table = (ka_table){0};
 }
-
-void *ka_array_extend(void *items, int *count, int *capacity, size_t item_bytes)
-{
-    char *data;
-    memcpy(&data, items, sizeof data);
-    if (*count == *capacity) {
-        int larger = 2 * *capacity + 16;
-        if (!(data = realloc(data, (size_t)larger * item_bytes)))
-            return NULL;
-        memcpy(items, &data, sizeof data);
-        *capacity = larger;
-    }
-    return data + (size_t)(*count)++ * item_bytes;
-}

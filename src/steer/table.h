@@ -30,8 +30,4 @@ static inline int32_t ka_table_add(ka_table *table, uint64_t key, int32_t more)
     return before;
 }
 
-/** Room for one more in a growing array, of which `count` items are in use; NULL if there is none.
- * `items` is the address of the array's pointer. */
-void *ka_array_extend(void *items, int *count, int *capacity, size_t item_bytes);
-
 #endif

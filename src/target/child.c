@@ -138,7 +138,7 @@ static ka_ending wait_for_reply(ka_child *child, double timeout_s, ka_reply *rep
             usleep(100);
         if (ka_launched_has_exited(&child->process) && poll(files, 1, 0) <= 0)
             return KA_EXITED;
-        if (is_overdue(&w, child))
+        if (is_overdue(&w, child) || (child->unwanted && *child->unwanted))
             return KA_HUNG;
     }
 }

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "target/protocol.h"
 
+#include <stdatomic.h>
+
 /** A call that prints more than this is stopped. */
 enum { KA_FLOOD_BYTES = 1 << 20 };
 
@@ -15,6 +17,7 @@ typedef struct ka_child {
     int channel, output;
     char tail[4096]; /**< the last of what it printed since the last request */
     int64_t printed_bytes;
+    const atomic_bool *unwanted; /**< may be NULL; once another thread sets it, no wait goes on */
 } ka_child;
 
 /** `env` and `warm` may be NULL. */

@@ -53,6 +53,7 @@ ka_code ka_runner_launch(ka_runner *runner, ka_error *error)
         return KA_OK;
     runner->greeted = runner->frozen = false;
     ka_code code = spawn_worker(runner, error);
+    runner->child.unwanted = runner->unwanted;
     /* Any wait for a warm interpreter is left out, since the next worker will have none. */
     runner->launched_s = ka_now_s();
     return code;

@@ -14,9 +14,10 @@ typedef struct ka_runner {
     ka_arena *arena;
     const char *program; /**< the kassay program, for a worker; NULL if this process is it */
 
-    ka_crew crew;         /**< for each call; ka_runner_use_threads() sets its count */
-    int launched_threads; /**< the count that the worker started with */
-    bool timed;           /**< its worker's threads must wait as they would in the user's program */
+    const atomic_bool *unwanted; /**< as in ka_child */
+    ka_crew crew;                /**< for each call; ka_runner_use_threads() sets its count */
+    int launched_threads;        /**< the count that the worker started with */
+    bool timed; /**< its worker's threads must wait as they would in the user's program */
     ka_child child;
     ka_lingering lingering;
     bool greeted, frozen;

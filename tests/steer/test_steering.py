@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,26 @@ def test_lines_that_never_ran_are_reported(dispatch, tmp_path):
     assert first["lines_run"] == first["lines"] - 2
     report = run("check", *args, cwd=tmp_path).stdout
     assert re.search(r"lines that never ran.*: relu\.c:5-6", report)
+
+
+def test_a_probe_that_is_stuck_does_not_outlast_the_check(tmp_path):
+    source = write(
+        tmp_path, "stuck.c", "#include <unistd.h>\nvoid relu(void) { for (;;) pause(); }"
+    )
+    began = time.monotonic()
+    failure_of(
+        "hang",
+        source,
+        "--op",
+        "relu",
+        "--call",
+        "relu(), (void)x, (void)out, (void)N",
+        *QUICK,
+        "--timeout",
+        "0.2",
+    )
+    # A first probe is given 40 s.
+    assert time.monotonic() - began < 35
 
 
 def test_a_probe_may_crash(dispatch):

@@ -182,8 +182,9 @@ static void weigh_keys(query *at)
     at->sink_rounded = sunk > 0 ? sunk / at->total * (fabs(at->sink) + fabs(at->top)) : 0;
     for (int64_t j = 0; eval->arithmetic.u_storage > 0 && j < n; j++)
         at->rounded[j] *= share_once_rounded(at, j);
+    int64_t losable = eval->arithmetic.underflow > 0 ? n : 0;
 #pragma omp simd
-    for (int64_t j = 0; j < n; j++) {
+    for (int64_t j = 0; j < losable; j++) {
         double scaled = 0x1p25 * at->p[j];
         at->lost[j] = scaled < 1 ? scaled : 1;
     }
@@ -240,7 +241,7 @@ static void emit_lse(query *at, int64_t row, const ka_expected *excused)
     double value = at->top + log(at->total);
     double g = rows->sum(at->pull, at->keys) + 4 + fabs(value);
     double m = 1 + rows->sum(at->rounded, at->keys) + at->sink_rounded;
-    double f = rows->sum(at->lost, at->keys);
+    double f = at->eval->arithmetic.underflow > 0 ? rows->sum(at->lost, at->keys) : 0;
     ka_eval_emit(at->eval, ka_attention_form_of(at->eval->task)->lse, row, 1,
                  &(ka_expected){&value, &g, &m, &f, .refine = lse_gauge, .context = at,
                                 .excuse = excused->excuse,
@@ -282,22 +283,39 @@ static void emit_query(query *at, int64_t row)
 typedef struct window {
     ka_keys keys;
     const double *k, *v;
+    int64_t rows; /**< of `sums`, and as many again of their squares */
     double *q, *sums;
 } window;
+
+/* A decoding step has one query and may have very many keys, so it needs no room for a panel. */
+static void score_alone(const window *w, int64_t depth, int64_t pitch)
+{
+    for (int64_t d = 0; d < depth; d++) {
+#pragma omp simd
+        for (int64_t j = 0; j < pitch; j++) {
+            double term = w->q[d] * w->k[d * pitch + j];
+            w->sums[j] += term;
+            w->sums[pitch + j] += term * term;
+        }
+    }
+}
 
 /* As many queries from `first` as a panel has rows, or those that are left. */
 static void emit_panel(query *at, const window *w, const ka_sequence *s, int64_t first)
 {
     const ka_eval *eval = at->eval;
     int64_t count = ka_min(KA_PANEL_ROWS, s->queries - first), depth = at->depth;
-    int64_t cells = KA_PANEL_ROWS * at->pitch;
+    int64_t cells = w->rows * at->pitch;
     for (int64_t i = 0; i < count; i++)
         ka_eval_read(eval, &eval->task->tensors[Q], ka_sequence_query_row(s, first + i) * depth,
                      depth, w->q + i * depth);
     eval->rows->affine(w->q, eval->task->attrs[SCALE], 0, w->q, count * depth);
     memset(w->sums, 0, 2 * (size_t)cells * sizeof *w->sums);
-    eval->rows->panel(&(ka_panel){w->q, w->k, depth, 1, KA_PANEL_ROWS, at->pitch, depth, w->sums,
-                                  w->sums + cells});
+    if (w->rows == 1)
+        score_alone(w, depth, at->pitch);
+    else
+        eval->rows->panel(&(ka_panel){w->q, w->k, depth, 1, KA_PANEL_ROWS, at->pitch, depth,
+                                      w->sums, w->sums + cells});
     for (int64_t i = 0; i < count; i++) {
         ka_keys seen = ka_sequence_seen(s, first + i);
         int64_t skipped = seen.first - w->keys.first;
@@ -319,10 +337,13 @@ static window open_window(query *at, const ka_sequence *s, ka_keys keys)
     for (int i = 0; i < KA_COUNT(rooms); i++)
         *rooms[i] = ka_eval_room(eval, ka_max(at->pitch + 1, at->depth));
     at->out = ka_eval_draft(eval, at->depth);
-    return (window){keys, ka_sequence_load_keys(eval, s, K, keys, at->pitch),
+    int64_t rows = s->queries == 1 ? 1 : KA_PANEL_ROWS;
+    return (window){keys,
+                    ka_sequence_load_keys(eval, s, K, keys, at->pitch),
                     ka_sequence_load_keys(eval, s, V, keys, at->pitch),
+                    rows,
                     ka_eval_filled(eval, KA_PANEL_ROWS * at->depth, 0),
-                    ka_eval_room(eval, 2 * KA_PANEL_ROWS * at->pitch)};
+                    ka_eval_room(eval, 2 * rows * at->pitch)};
 }
 
 void ka_attention_reference(ka_eval *eval, int64_t unit)
