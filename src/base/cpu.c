@@ -131,6 +131,8 @@ void ka_fp_mode_describe(uint64_t before, uint64_t after, char *buffer, size_t s
     for (int i = 0; i < KA_COUNT(fields); i++)
         if ((before ^ after) & fields[i].bits)
             ka_append(buffer, size, "%s%s", buffer[0] ? ", " : "", fields[i].name);
+    if (before != after && !buffer[0])
+        ka_format(buffer, size, "other control bits");
 }
 
 ka_fp_guard ka_fp_enter(void)

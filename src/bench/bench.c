@@ -256,6 +256,11 @@ static ka_code run_bench(run *r, ka_error *error)
     result->problem = &r->job->jobs[KA_FORWARD][KA_CANDIDATE].candidate.problem;
     for (int side = 0; side < r->lineup.sides; side++) {
         const ka_side *kernel = &r->job->jobs[KA_FORWARD][side].candidate;
+        if (kernel->target.emulated)
+            return ka_fail(error, KA_UNSUPPORTED,
+                           "%s runs under %s, and such times say nothing of a real processor's; "
+                           "'kassay check' can judge it there",
+                           ka_side_title(KA_FORWARD, side), kernel->target.runner.data);
         result->lines[side] = kernel->source.line;
         result->backward_lines[side] = r->job->jobs[KA_BACKWARD][side].candidate.source.line;
         result->toolchains[side] = kernel->target.toolchain.data;

@@ -6,7 +6,7 @@
 #include "cases/params.h"
 #include "cases/promises.h"
 #include "cases/sizes.h"
-#include "ops/eval.h"
+#include "ops/elementwise/precise.h"
 
 /** What can be told about a kernel before it is built. */
 typedef struct ka_usage {
@@ -91,6 +91,8 @@ typedef struct ka_problem {
     ka_arithmetic arithmetic;
     bool fixed_tolerance; /**< atol and rtol replace the derived bound */
     double atol, rtol;
+    double ulps; /**< if not 0, the fixed tolerance is this, and `rtol` is the least it gives */
+    ka_precise precise; /**< the state of a function's reference under such a contract */
 } ka_problem;
 
 /** It borrows the text of the promised signature. */

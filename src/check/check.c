@@ -266,6 +266,7 @@ static void conclude(pass_run *run)
         ka_strings_add(&result->warnings, "large cases were copied to the device and back, since "
                                           "it cannot run kassay's own kernels");
     add_lines(&result->warnings, run->request->subject.candidate->note);
+    add_lines(&result->warnings, run->trial.caution);
     if (run->trial.printed_bytes)
         ka_strings_printf(&result->warnings, "the kernel prints as it runs: \"%s\"",
                           run->trial.printed);
@@ -333,6 +334,9 @@ static ka_code run_pass(pass_run *run, ka_error *error)
         run->trial.reference_failed = true;
         return KA_BUILD;
     }
+    run->pass->vector_bits = request->subject.candidate->vector_bits;
+    ka_format(run->pass->runner, sizeof run->pass->runner, "%s",
+              ka_text_string(&request->subject.candidate->target->runner));
     run->trial.may_sample = true;
     KA_TRY(run_cases(run, error));
     KA_TRY(run_further(run, &run->doubts.source, error));

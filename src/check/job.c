@@ -6,6 +6,7 @@
 #include "check/sanitize.h"
 #include "check/saved.h"
 #include "check/steered.h"
+#include "check/vector_lengths.h"
 #include "target/function.h"
 
 #include <stdlib.h>
@@ -119,8 +120,8 @@ static ka_code read_cases(ka_job *job, ka_error *error)
 ka_code ka_job_set_command(ka_job *job, const ka_settings *settings, const ka_strings *files,
                            ka_error *error)
 {
-    static const char *const choosers[] = {"effort", "budget", "seed",     "save",
-                                           "case",   "load",   "backward", NULL};
+    static const char *const choosers[] = {"effort", "budget",   "seed",        "save", "case",
+                                           "load",   "backward", "vector-bits", NULL};
     if (job->unrepeatable)
         return KA_OK;
     ka_text_free(&job->command);
@@ -133,6 +134,8 @@ static void write_replay(const ka_job *job, ka_failure *failure)
 {
     ka_text *replay = &failure->replay;
     ka_text_add(replay, ka_text_string(&job->command));
+    if (job->candidate.runner.vector_bits)
+        ka_text_printf(replay, " --vector-bits %d", job->candidate.runner.vector_bits);
     if (failure->elusive) {
         ka_text_printf(replay, " --seed %llu --effort %s", (unsigned long long)job->request.seed,
                        ka_effort_names[job->request.effort]);
@@ -282,6 +285,8 @@ ka_code ka_job_run(ka_job *job, ka_check_result *result, ka_error *error)
                              : ka_check_steered(&job->request, steered, &job->candidate.head_start,
                                                 &plan.source, result, error);
     ka_plan_free(&plan.plan);
+    if (code == KA_OK && !job->cases.count && !job->rungs.outline)
+        code = ka_vector_lengths_check(&job->request, result, error);
     if (code == KA_OK && !job->cases.count)
         code = ka_inputs_check(&job->request, result, error);
     if (code != KA_OK || !job->gradient_pass || result->failure_count)

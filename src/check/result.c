@@ -5,8 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-const char *const ka_pass_kind_names[] = {"main",   "gradients", "timed_shape",
-                                          "shrunk", "inputs",    "steered"};
+const char *const ka_pass_kind_names[] = {"main",   "gradients", "timed_shape", "shrunk",
+                                          "inputs", "steered",   "vectors",     "exhaustive"};
 
 const char *ka_status_name(ka_status status)
 {
@@ -108,6 +108,8 @@ const char *ka_pass_prefix(const ka_pass *pass, char buffer[KA_PASS_PREFIX_SIZE]
                   : "");
     if (pass->kind == KA_PASS_INPUTS)
         ka_format(buffer, KA_PASS_PREFIX_SIZE, "with the given inputs: ");
+    if (pass->kind == KA_PASS_VECTORS)
+        ka_format(buffer, KA_PASS_PREFIX_SIZE, "with vectors of %d bits: ", pass->vector_bits);
     if (pass->kind == KA_PASS_TIMED_SHAPE) {
         char sizes[512];
         ka_case_describe(pass->problem, &pass->first, sizes, sizeof sizes);

@@ -4,6 +4,7 @@
 
 #include "cases/plan.h"
 #include "diagnose/failure.h"
+#include "judge/ulps.h"
 #include "steer/branches.h"
 
 typedef struct ka_shape_run {
@@ -44,7 +45,9 @@ typedef enum ka_pass_kind {
     KA_PASS_TIMED_SHAPE,
     KA_PASS_SHRUNK,
     KA_PASS_INPUTS,
-    KA_PASS_STEERED
+    KA_PASS_STEERED,
+    KA_PASS_VECTORS,
+    KA_PASS_EXHAUSTIVE
 } ka_pass_kind;
 extern const char *const ka_pass_kind_names[];
 
@@ -55,8 +58,11 @@ typedef struct ka_pass {
     ka_case first; /**< of the cases that it was given */
     int64_t cases;
     double worst_ratio;
-    char arithmetic[24];       /**< what the errors look like, as in "f32"; empty if unknown */
-    const char *intermediates; /**< "f32" or "rounded", if it had the choice; else NULL */
+    char arithmetic[24];          /**< what the errors look like, as in "f32"; empty if unknown */
+    const char *intermediates;    /**< "f32" or "rounded", if it had the choice; else NULL */
+    char runner[256];             /**< what the kernel ran under; empty if nothing */
+    int vector_bits;              /**< of an SVE kernel; else 0 */
+    int64_t inputs, wrong_inputs; /**< of an exhaustive pass */
     ka_coverage covered;
     ka_omissions omitted;
     ka_branches branches; /**< of a plan's pass; the steered pass that follows has their cases */
@@ -76,6 +82,7 @@ typedef struct ka_check_result {
     bool reference_strayed; /**< the user's reference wrote outside its outputs */
     double elapsed_s, kernel_s;
     double worst_ratio, max_absolute_error;
+    ka_worst_ulps worst_ulps;
     ka_strings warnings;
     ka_failure *failures;
     int failure_count;

@@ -12,6 +12,7 @@ const ka_fault_info ka_faults[KA_FAULT_COUNT] = {
     [KA_FAULT_WRITE_OUTSIDE] = {"write_outside", KA_ORACLE_MEMORY},
     [KA_FAULT_READ_OUTSIDE] = {"read_outside", KA_ORACLE_MEMORY},
     [KA_FAULT_FP_MODE] = {"fp_mode", KA_ORACLE_MEMORY},
+    [KA_FAULT_CONVENTION] = {"convention", KA_ORACLE_MEMORY},
     [KA_FAULT_CRASH] = {"crash", KA_ORACLE_MEMORY},
     [KA_FAULT_HANG] = {"hang", KA_ORACLE_MEMORY},
     [KA_FAULT_EXIT] = {"exit", KA_ORACLE_MEMORY},

@@ -5,6 +5,8 @@
 static const double usual_timeout_s = 3, hurried_timeout_s = 0.05, compiling_s = 120;
 /* Slower than the plainest C, in seconds for each unit of cost. */
 static const double slowest_rate = 100e-9;
+/* The usual timeouts leave plain C a wide margin, so an emulator needs only a little more. */
+static const double emulated_patience = 4;
 /* This much of the shortest call is what any call costs, whatever its size. */
 static const double fixed_share = 0.9;
 
@@ -98,6 +100,7 @@ static double usual_timeout_for(const ka_pace *pace, const ka_task *task)
 
 double ka_pace_timeout_s(const ka_pace *pace, const ka_task *task)
 {
-    double timeout_s = fmax(usual_timeout_for(pace, task), pace->least_timeout_s);
+    double slowdown = pace->emulated && pace->timeout_s == 0 ? emulated_patience : 1;
+    double timeout_s = fmax(slowdown * usual_timeout_for(pace, task), pace->least_timeout_s);
     return pace->most_timeout_s > 0 ? fmin(timeout_s, pace->most_timeout_s) : timeout_s;
 }

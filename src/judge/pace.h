@@ -9,7 +9,7 @@ enum { KA_PACE_TIERS = 64 };
 
 typedef struct ka_pace {
     double timeout_s; /**< the user's, or 0 */
-    bool compiles_per_shape;
+    bool compiles_per_shape, emulated;
     bool hurried; /**< a hang is already known, so the next need not be waited out */
     double least_timeout_s, most_timeout_s; /**< for one experiment or one budget; 0 for none */
     /** Seconds for each unit of cost, beyond what any call takes, by the largest dimension and the

@@ -32,6 +32,8 @@ void ka_trial_open(ka_trial *trial, const ka_subject *subject)
                               .extremes = subject->extremes,
                               .exact = problem->exact};
     trial->pace.timeout_s = subject->timeout_s;
+    trial->pace.emulated =
+        target->emulated || (subject->reference && subject->reference->target->emulated);
     trial->pace.compiles_per_shape = problem->compiles_per_shape;
     trial->user_reference.runner = subject->reference;
     trial->user_reference.pace = &trial->pace;
@@ -114,12 +116,13 @@ static void inspect_memory(ka_trial *trial, const ka_task *task, const ka_outcom
         trial->stage.call.buffers[stray->buffer].data) {
         ka_word_stray_access(&trial->stage, (ka_spot){stray->buffer, stray->offset_bytes},
                              stray->wrote, finding);
-    } else if (!found && outcome->mode_before != outcome->mode_after) {
-        char changed[128];
-        ka_fp_mode_describe(outcome->mode_before, outcome->mode_after, changed, sizeof changed);
+    } else if (!found && outcome->breach[0]) {
+        finding->fault = KA_FAULT_CONVENTION;
+        ka_format(finding->message, sizeof finding->message, "%s", outcome->breach);
+    } else if (!found && outcome->mode_changed[0]) {
         finding->fault = KA_FAULT_FP_MODE;
         ka_format(finding->message, sizeof finding->message,
-                  "leaves the floating-point mode changed (%s)", changed);
+                  "leaves the floating-point mode changed (%s)", outcome->mode_changed);
     }
 }
 
@@ -137,6 +140,8 @@ ka_code ka_trial_invoke(ka_trial *trial, const ka_task *task, const ka_call *cal
     }
     if (outcome.printed_bytes && !trial->printed_bytes)
         memcpy(trial->printed, outcome.message, sizeof trial->printed);
+    if (outcome.caution[0] && !trial->caution[0])
+        memcpy(trial->caution, outcome.caution, sizeof trial->caution);
     trial->printed_bytes += outcome.printed_bytes;
     if (trial->oracles & KA_ORACLE_MEMORY)
         inspect_memory(trial, task, &outcome, finding);
@@ -438,6 +443,8 @@ static void soften(const ka_trial *trial, const ka_case *c, ka_finding *finding)
     finding->mild = lost ? NULL : finding->mild;
     /* In the caller's own process, a ruined context ends the check whatever the inputs were. */
     if (finding->ruinous && !ka_runner_is_isolated(trial->runner))
+        return;
+    if (finding->fault == KA_FAULT_CONVENTION)
         return;
     if (ka_case_has_views(problem, c) && finding->fault == KA_FAULT_EXCEPTION &&
         !finding->ruinous) {

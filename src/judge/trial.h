@@ -69,7 +69,8 @@ typedef struct ka_trial {
     const ka_variation *variation; /**< of the case that is running; never NULL */
     int64_t calls, printed_bytes;
     char printed[KA_MESSAGE_SIZE];
-    double call_s, kernel_s; /**< in the latest call, and in all */
+    char caution[KA_REMARK_SIZE]; /**< the first that any call drew */
+    double call_s, kernel_s;      /**< in the latest call, and in all */
     unsigned oracles;
     bool reference_failed;
     bool concurrent;

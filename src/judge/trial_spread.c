@@ -17,13 +17,14 @@ static int padded_tensor(const ka_case *c)
 }
 
 /* False if the runs do not fill whole pages. */
-static bool spread_slot(ka_slot *slot, int64_t runs, int64_t run_bytes, int64_t factor)
+static bool spread_slot(ka_slot *slot, int64_t runs, int64_t run_bytes, int64_t factor,
+                        int64_t page_bytes)
 {
     slot->blocks = runs;
     slot->period_bytes = run_bytes;
     slot->repeats = 1;
     slot->gap_bytes = (factor - 1) * run_bytes;
-    return run_bytes > 0 && run_bytes % ka_page_bytes() == 0;
+    return run_bytes > 0 && run_bytes % page_bytes == 0;
 }
 
 /* Calls with `told` for sizes and `spread` for strides, while the worker maps `slots`. */
@@ -72,9 +73,10 @@ static ka_code spread_rows(ka_trial *trial, const ka_case *c, int index, ka_find
     ka_slot slots[KA_MAX_BUFFERS];
     KA_TRY(stage(trial, &trial->task, c, slots, error));
     /* The stage may have widened the padding of a packed tensor. */
-    finding->unjudged =
-        rows < 3 || trial->stage.call.buffers[index].strides[tensor->rank - 2] != pitch ||
-        !spread_slot(&slots[index], rows, ka_dtype_bytes(tensor->dtype, pitch), factor);
+    finding->unjudged = rows < 3 ||
+                        trial->stage.call.buffers[index].strides[tensor->rank - 2] != pitch ||
+                        !spread_slot(&slots[index], rows, ka_dtype_bytes(tensor->dtype, pitch),
+                                     factor, trial->runner->page_bytes);
     ka_case spread = *c;
     spread.layouts[index].pad = (int32_t)(factor * pitch - columns);
     return finding->unjudged
@@ -104,7 +106,8 @@ static ka_code spread_entries(ka_trial *trial, const ka_case *c, int dim, int64_
         if (ka_spread_leads(problem, i, dim))
             finding->unjudged |=
                 !spread_slot(&slots[i], c->dims[dim],
-                             (int64_t)ka_tensor_bytes(&scaled->tensors[i]) / c->dims[dim], factor);
+                             (int64_t)ka_tensor_bytes(&scaled->tensors[i]) / c->dims[dim], factor,
+                             trial->runner->page_bytes);
     return finding->unjudged ? KA_OK : call_spread(trial, scaled, &told, c, slots, finding, error);
 }
 

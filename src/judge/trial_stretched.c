@@ -34,6 +34,16 @@ static bool outputs_have(const ka_task *task, int dim)
     return found;
 }
 
+static bool fills_pages(const ka_task *task, int dim)
+{
+    bool whole = true;
+    for (int i = 0; i < task->signature->tensor_count; i++) {
+        ka_slot slot = cut(task, i, dim);
+        whole &= !slot.blocks || slot.tail_bytes % ka_page_bytes() == 0;
+    }
+    return whole;
+}
+
 /* Where the dimension is summed over, a period of zeros adds nothing however often it repeats. */
 static void zero_periods(ka_task *task, int dim)
 {
@@ -114,7 +124,8 @@ ka_code ka_trial_stretched(ka_trial *trial, const ka_case *c, ka_finding *findin
     memset(dense.layouts, 0, sizeof dense.layouts);
     finding->unjudged = dim < 0 || !problem->stretchable || !ka_runner_is_isolated(trial->runner) ||
                         problem->overread_bytes || c->dims[dim] <= KA_STRETCH_TAIL ||
-                        c->dims[dim] % KA_STRETCH_TAIL || ka_page_bytes() > KA_STRETCH_TAIL;
+                        c->dims[dim] % KA_STRETCH_TAIL || trial->runner->target->emulated ||
+                        !fills_pages(task, dim);
     if (finding->unjudged)
         return KA_OK;
     if (!outputs_have(task, dim))

@@ -46,12 +46,17 @@ static void word_crash(const ka_stage *stage, const ka_outcome *outcome, ka_find
     } known[] = {
         {SIGSEGV, "a segmentation fault (SIGSEGV)"},
         {SIGBUS, "a bus error (SIGBUS)"},
-        {SIGILL, "an illegal instruction (SIGILL); does this processor have the instruction set "
-                 "that it was built for?"},
+        {SIGILL, "a trap (SIGILL), as from __builtin_trap() or a jump to what is not code"},
+        {SIGTRAP, "a trap (SIGTRAP), as from __builtin_trap()"},
         {SIGFPE, "an arithmetic trap (SIGFPE), such as an integer division by zero"},
         {SIGABRT, "an abort (SIGABRT)"},
         {SIGKILL, "SIGKILL, which is also how the system ends a process for lack of memory"},
     };
+    if (outcome->breach[0]) {
+        finding->fault = KA_FAULT_CONVENTION;
+        ka_format(finding->message, sizeof finding->message, "%s", outcome->breach);
+        return;
+    }
     const ka_buffer *buffer =
         outcome->fault_slot >= 0 ? &stage->call.buffers[outcome->fault_slot] : NULL;
     if (buffer && buffer->data && !outcome->fault_unaddressed) {

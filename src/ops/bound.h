@@ -39,6 +39,9 @@ static inline bool ka_arithmetic_overflows(const ka_arithmetic *arithmetic, doub
     return arithmetic->underflow > 0 && size > ka_dtypes[arithmetic->range].largest;
 }
 
+/** A long double is good to a few 2,048ths of an ULP of f64. */
+#define KA_LOW_DOUBT 0x1p-7
+
 /** A stretch of an output, as the reference gives it. */
 typedef struct ka_expected {
     const double *value;
@@ -65,6 +68,11 @@ typedef struct ka_expected {
      * a sixteenth of `|value| + coarse_floor` then warns with this text, though it is within it. */
     const char *coarse;
     double coarse_floor;
+
+    /** For an f64 output that is held to ULPs: what the value itself is short of the truth, in its
+     * own ULPs and to within KA_LOW_DOUBT; and, if set, that in full for one element. */
+    const double *low;
+    double (*exact_low)(void *context, int64_t i);
 } ka_expected;
 
 /** The formula's factors for one stretch. That of a gauge which the stretch lacks is 0. */

@@ -36,7 +36,8 @@ static ka_code build_and_load(ka_steering *s, ka_tracing tracing, ka_error *erro
     KA_TRY(ka_runner_launch(&s->runner, error));
     /* Without a listing there are no lines to report, but all else works. */
     if (tracing == KA_TRACED_PLAIN)
-        ka_listing_of_build(&s->prober.listing, s->target.library, &s->unwanted, NULL);
+        ka_listing_of_build(&s->prober.listing, s->target.library, s->target.foreign, &s->unwanted,
+                            NULL);
     return ka_runner_start(&s->runner, error);
 }
 

@@ -6,8 +6,10 @@
 #include <linux/mman.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 #include <unistd.h>
+
+/* A worker under an emulator may have larger pages than the judge. */
+enum { LARGEST_PAGE_BYTES = 64 << 10 };
 
 enum { LEAST_GUARD_BYTES = 1 << 20, GENEROUS_BYTES = 8 << 20, POPULATE_BYTES = 1 << 20 };
 
@@ -155,7 +157,8 @@ ka_code ka_arena_reserve(ka_arena *arena, const int64_t bytes[KA_MAX_BUFFERS], k
         ka_slot *slot = &arena->slots[i];
         if (bytes[i] > slot->bytes) {
             int64_t ahead = arena->file < 0 ? 0 : ka_min(3 * bytes[i], GENEROUS_BYTES);
-            slot->bytes = ka_round_up(ka_max(bytes[i], ahead), ka_page_bytes());
+            slot->bytes = ka_round_up(ka_max(bytes[i], ahead),
+                                      arena->file < 0 ? ka_page_bytes() : LARGEST_PAGE_BYTES);
             grown = true;
             if (arena->file < 0)
                 KA_TRY(grow_on_heap(arena, i, error));
@@ -208,14 +211,4 @@ void ka_arena_close(ka_arena *arena)
     if (arena->file >= 0)
         close(arena->file);
     *arena = (ka_arena){.file = -1};
-}
-
-bool ka_fault_wrote(const void *context)
-{
-#if defined(__x86_64__)
-    return ((const ucontext_t *)context)->uc_mcontext.gregs[REG_ERR] & 2;
-#else
-    (void)context;
-    return false;
-#endif
 }

@@ -29,8 +29,6 @@ void ka_mapping_close(ka_mapping *mapping);
 /** The slot nearest to `address`, with the offset from its start; -1 if the address is not in the
  * mapping. Safe in a signal handler. */
 int ka_mapping_locate(const ka_mapping *mapping, const void *address, int64_t *offset);
-/** Whether the fault behind a signal handler's `context` was a write, where the processor says. */
-bool ka_fault_wrote(const void *context);
 
 typedef struct ka_arena {
     /** Without a file the slots are plain heap memory, for a kernel in this process that must not

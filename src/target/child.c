@@ -165,6 +165,9 @@ static void sanitise(ka_reply *reply)
 {
     ka_outcome *outcome = &reply->outcome;
     outcome->message[KA_MESSAGE_SIZE - 1] = reply->note[sizeof reply->note - 1] = '\0';
+    outcome->breach[KA_REMARK_SIZE - 1] = outcome->caution[KA_REMARK_SIZE - 1] = '\0';
+    outcome->mode_changed[sizeof outcome->mode_changed - 1] = '\0';
+    outcome->missing[sizeof outcome->missing - 1] = '\0';
     if ((unsigned)outcome->ending > KA_CRASHED)
         outcome->ending = KA_CRASHED;
     if (outcome->fault_slot < 0 || outcome->fault_slot >= KA_MAX_BUFFERS)

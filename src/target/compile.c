@@ -3,6 +3,8 @@
 #include "base/process.h"
 #include "target/build_log.h"
 #include "target/cache.h"
+#include "target/convention.h"
+#include "target/guest.h"
 #include "target/rivals.h"
 #include "target/shim.h"
 #include "target/tracing_flags.h"
@@ -13,7 +15,7 @@
 enum { COMPILE_TIMEOUT_S = 600, MOST_FLAG_FILES = 64 };
 
 /* Raise this when the same sources are to be built or watched in another way. */
-#define BUILD_RECIPE "2"
+#define BUILD_RECIPE "3"
 
 typedef struct file_kind {
     const char *extensions; /* each followed by a space */
@@ -41,7 +43,7 @@ typedef struct build {
     ka_strings compiler, cflags, libs, env;
     ka_text shim;
     ka_cache_entry entry;
-    ka_strings objects, inputs;
+    ka_strings objects, inputs, wraps;
 } build;
 
 static const file_kind *kind_of(const char *path)
@@ -377,6 +379,7 @@ static ka_code link_objects(build *b, ka_error *error)
         add_cuda_linking(b, &command);
     if (!sanitizes(b, ""))
         ka_strings_add(&command, "-Wl,-z,defs");
+    add_list(&command, &b->wraps);
     add_list(&command, &b->objects);
     add_libraries(b, &command);
 
@@ -407,6 +410,7 @@ static ka_code compile_glue(build *b, const ka_embedded *files, const char *lang
     KA_TRY(ka_path_join(path, b->entry.scratch, files->name, error));
     ka_strings users = b->cflags;
     b->cflags = (ka_strings){0};
+    ka_guest_add_system_flags(&users, &b->cflags);
     ka_code code = ka_strings_add_words(&b->cflags, flags, error);
     if (code == KA_OK)
         code = compile_file(b, path, language, false, error);
@@ -428,6 +432,19 @@ static ka_code prepare_tracing(build *b, ka_error *error)
     return compile_glue(b, ka_coverage_hook_files, "c", KA_COVERAGE_HOOK_FLAGS, error);
 }
 
+static ka_code watch_functions(build *b, ka_error *error)
+{
+    ka_text glue = {0};
+    ka_convention_plan(b->source, &b->objects, &glue, &b->wraps);
+    const ka_embedded files[] = {
+        {"watched.S", glue.data, glue.length}, ka_convention_files[0], ka_convention_files[1], {0}};
+    ka_code code = glue.failed   ? ka_fail_memory(error)
+                   : glue.length ? compile_glue(b, files, "assembler-with-cpp", "", error)
+                                 : KA_OK;
+    ka_text_free(&glue);
+    return code;
+}
+
 static ka_code build_all(build *b, ka_error *error)
 {
     char shim[PATH_MAX];
@@ -443,6 +460,8 @@ static ka_code build_all(build *b, ka_error *error)
         if (i != b->included && kind->language && !kind->header)
             KA_TRY(compile_file(b, b->source->files.items[i], kind->language, false, error));
     }
+    if (!b->cuda && !b->source->tracing)
+        KA_TRY(watch_functions(b, error));
     return link_objects(b, error);
 }
 
@@ -463,6 +482,7 @@ static void make_key(const build *b, char key[KA_DIGEST_SIZE])
         ka_digest_add_string(&digest, file->bytes);
     if (b->source->tracing)
         ka_digest_add_string(&digest, ka_coverage_hook_files->bytes);
+    ka_digest_add_string(&digest, ka_convention_files->bytes);
     ka_digest_add_string(&digest, getcwd(folder, sizeof folder) ? folder : "");
     ka_cache_digest_program(&digest, b->compiler.items[0]);
     for (int i = 0; i < KA_COUNT(variables); i++) {
@@ -542,7 +562,8 @@ ka_code ka_compile(const ka_source *source, const ka_problem *problem, const ka_
 {
     build b = {.source = source, .problem = problem, .cuda = cuda};
     ka_code code = find_or_build(&b, target, error);
-    ka_strings *lists[] = {&b.compiler, &b.cflags, &b.libs, &b.env, &b.objects, &b.inputs};
+    ka_strings *lists[] = {&b.compiler, &b.cflags, &b.libs, &b.env,
+                           &b.objects,  &b.inputs, &b.wraps};
     for (int i = 0; i < KA_COUNT(lists); i++)
         ka_strings_free(lists[i]);
     ka_text_free(&b.shim);

@@ -13,6 +13,7 @@ typedef struct single_call {
     const ka_invoke_hooks *hooks;
     char *saved; /* the buffers as they were before the setup, which planners overwrite */
     bool made;
+    uint64_t mode;
     double wall_s, processor_s;
 } single_call;
 
@@ -59,7 +60,7 @@ static void start(ka_driver *driver)
     single_call *single = (single_call *)driver;
     if (single->hooks)
         single->hooks->before(single->kernel, driver->calls);
-    single->outcome->mode_before = single->outcome->mode_after = ka_fp_mode_get();
+    single->mode = ka_fp_mode_get();
     single->processor_s = ka_process_s();
     single->wall_s = ka_now_s();
 }
@@ -79,7 +80,8 @@ static double without_delay_s(double wall_s)
 static void stop(ka_driver *driver, double device_s)
 {
     single_call *single = (single_call *)driver;
-    single->outcome->mode_after = ka_fp_mode_get();
+    ka_fp_mode_describe(single->mode, ka_fp_mode_get(), single->outcome->mode_changed,
+                        sizeof single->outcome->mode_changed);
     double wall_s = ka_now_s() - single->wall_s;
     double host_s = fmin(wall_s, ka_process_s() - single->processor_s);
     if (wall_s - host_s > notable_wait_s)
@@ -112,6 +114,8 @@ void ka_invoke(ka_kernel *kernel, const ka_call *call, const ka_invoke_hooks *ho
         copy_regions(call, call->input_count, single.saved, true);
     outcome->stray = single.driver.stray;
     outcome->bad_address = single.driver.bad_address;
+    memcpy(outcome->breach, single.driver.breach, sizeof outcome->breach);
+    memcpy(outcome->caution, single.driver.caution, sizeof outcome->caution);
     outcome->in_setup = kernel->has_setup && !single.made;
     ka_format(outcome->message, sizeof outcome->message, "%s", single.driver.message);
     free(single.saved);

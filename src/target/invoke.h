@@ -20,9 +20,13 @@ typedef struct ka_outcome {
     ka_stray stray;
     bool bad_address; /**< as in ka_driver */
 
-    uint64_t mode_before, mode_after; /**< the floating-point control bits */
-    double busy_s;                    /**< the call's time, less any wait for a processor */
-    int64_t workspace_bytes;          /**< the answer, if that was the question */
+    /* These are in words, since the worker's processor may not be the judge's. */
+    char mode_changed[128];                               /**< of the floating-point control bits */
+    char breach[KA_REMARK_SIZE], caution[KA_REMARK_SIZE]; /**< as in ka_driver */
+    char missing[64]; /**< the kind of instruction that crashed it, which the processor lacks */
+
+    double busy_s;           /**< the call's time, less any wait for a processor */
+    int64_t workspace_bytes; /**< the answer, if that was the question */
     bool threaded, has_twin; /**< likewise: other threads have worked; and as in ka_kernel */
     int64_t printed_bytes;
     char message[KA_MESSAGE_SIZE]; /**< from the kernel, or else the end of what it printed */

@@ -83,7 +83,7 @@ typedef enum ka_ending {
     KA_FLOODED
 } ka_ending;
 
-enum { KA_MESSAGE_SIZE = 1024 };
+enum { KA_MESSAGE_SIZE = 1024, KA_REMARK_SIZE = 320 };
 
 /** What a kernel may tell a timing driver, at any time during run(). Zero means unknown. */
 typedef struct ka_facts {
@@ -124,6 +124,9 @@ struct ka_driver {
     ka_stray stray;   /**< for the kernel to set */
     bool bad_address; /**< likewise: its device faulted at an address that has no memory */
     bool moves;       /**< even if `timed`, calls[i] may have new addresses in each batch */
+
+    /** For the kernel to set: see ka_watch_end() in target/convention.h. */
+    char breach[KA_REMARK_SIZE], caution[KA_REMARK_SIZE];
 };
 
 typedef struct ka_kernel ka_kernel;

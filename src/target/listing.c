@@ -138,12 +138,14 @@ static void read_output(ka_process *process)
     }
 }
 
-static ka_code disassemble(const char *library, const atomic_bool *unwanted, ka_text *text,
-                           ka_error *error)
+static ka_code disassemble(const char *library, const char *processor, const atomic_bool *unwanted,
+                           ka_text *text, ka_error *error)
 {
     ka_strings command = {0}, env = {0};
-    ka_strings_add_words(
-        &command, "objdump --disassemble --line-numbers --no-show-raw-insn --section=.text", NULL);
+    ka_strings_printf(&command, "%s%sobjdump", processor ? processor : "",
+                      processor ? "-linux-gnu-" : "");
+    ka_strings_add_words(&command,
+                         "--disassemble --line-numbers --no-show-raw-insn --section=.text", NULL);
     ka_strings_add(&command, library);
     ka_environment_with(&env, "LC_ALL", "C");
     reader r = {0};
@@ -160,8 +162,8 @@ static ka_code disassemble(const char *library, const atomic_bool *unwanted, ka_
     return code;
 }
 
-ka_code ka_listing_of_build(ka_listing *listing, const char *library, const atomic_bool *unwanted,
-                            ka_error *error)
+ka_code ka_listing_of_build(ka_listing *listing, const char *library, const char *processor,
+                            const atomic_bool *unwanted, ka_error *error)
 {
     char path[PATH_MAX];
     ka_text text = {0};
@@ -169,7 +171,7 @@ ka_code ka_listing_of_build(ka_listing *listing, const char *library, const atom
     ka_code code = KA_OK;
     if (ka_file_read(path, LIMIT_BYTES, &text, NULL) != KA_OK) {
         ka_text_free(&text);
-        code = disassemble(library, unwanted, &text, error);
+        code = disassemble(library, processor, unwanted, &text, error);
         if (code == KA_OK)
             ka_file_write(path, ka_text_string(&text), text.length, NULL);
     }

@@ -21,10 +21,10 @@ typedef struct ka_listing {
 /** Replaces the listing. Each line of `text` is "F" and a path, or else a block and a line of the
  * last such file, in decimal. Others are passed over. */
 ka_code ka_listing_parse(ka_listing *listing, const char *text, ka_error *error);
-/** Lists a build in the cache with objdump, and keeps that beside it. `unwanted` is as in
- * ka_process. */
-ka_code ka_listing_of_build(ka_listing *listing, const char *library, const atomic_bool *unwanted,
-                            ka_error *error);
+/** Lists a build in the cache with objdump, and keeps that beside it. `processor` is NULL for this
+ * machine's. `unwanted` is as in ka_process. */
+ka_code ka_listing_of_build(ka_listing *listing, const char *library, const char *processor,
+                            const atomic_bool *unwanted, ka_error *error);
 /** The first of the block's lines, or NULL. */
 const ka_listed_line *ka_listing_find(const ka_listing *listing, uint32_t block);
 void ka_listing_free(ka_listing *listing);

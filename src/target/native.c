@@ -1,5 +1,7 @@
 /* A call line of C or C++, built into a shared object. */
 #include "target/compile.h"
+#include "target/convention.h"
+#include "target/guest.h"
 #include "target/shim.h"
 #include "target/traced.h"
 
@@ -13,6 +15,7 @@ typedef struct native {
     void (*run)(ka_frame *frame);
     int64_t (*workspace)(ka_frame *frame);
     int64_t variant;
+    ka_watch *watch; /* NULL if it has no function to watch */
 } native;
 
 typedef struct session {
@@ -68,8 +71,14 @@ static ka_ending run(ka_kernel *kernel, ka_driver *driver)
     session s = {.driver = driver};
     describe(&s, driver->calls, self->variant);
     s.frame.next = next_batch;
+    /* A second caller would share the record. */
+    ka_watch *watch = driver->timed || driver->calls->crew.company ? NULL : self->watch;
+    if (watch)
+        ka_watch_begin(watch);
     if (gather_pointers(&s))
         self->run(&s.frame);
+    if (watch)
+        ka_watch_end(watch, driver->breach, driver->caution, KA_REMARK_SIZE);
     /* A line may leave by `return`. */
     if (s.started)
         driver->stop(driver, -1);
@@ -143,6 +152,7 @@ ka_code ka_native_load(char *const *arguments, ka_kernel **kernel, ka_error *err
     self->kernel = (ka_kernel){run, workspace ? workspace_bytes : NULL, close_kernel,
                                dlsym(library, KA_SHIM_HAS_SETUP) != NULL};
     self->kernel.twin = &self->kernel;
+    self->watch = dlsym(library, KA_WATCH_RECORD);
     ka_format(self->kernel.note, sizeof self->kernel.note, "%s", note ? note : "");
     if (arguments[1])
         ka_parse_int(arguments[1], &self->variant);
@@ -174,7 +184,7 @@ static ka_code build(const ka_source *source, const ka_problem *problem, ka_targ
     KA_TRY(ka_compile(source, problem, NULL, target, error));
     ka_strings_printf(&target->arguments, "%" PRId64, source->variant);
     ka_strings_add(&target->arguments, source->line);
-    return KA_OK;
+    return ka_guest_prepare(source, target, error);
 }
 
 static ka_code load_on_host(char *const *arguments, ka_kernel **kernel, ka_error *error)

@@ -45,6 +45,7 @@ typedef struct ka_reply {
     bool runs_forward; /**< in the greeting */
     ka_lap lap;        /**< of the batch just run */
     ka_facts facts;
+    int page_bytes, vector_bits; /**< in the greeting; the latter as ka_vectors_in_use() says */
 } ka_reply;
 
 #endif

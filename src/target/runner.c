@@ -1,6 +1,7 @@
 #include "target/runner.h"
 
 #include "target/threads.h"
+#include "target/vectors.h"
 #include "target/warmth.h"
 
 #include <limits.h>
@@ -12,6 +13,36 @@ enum { LOAD_TIMEOUT_S = 120, SETUP_TIMEOUT_FACTOR = 10 };
 const char *ka_runner_program(const ka_runner *runner, char buffer[PATH_MAX])
 {
     return runner->program ? runner->program : ka_own_program(buffer);
+}
+
+static int asked_vector_bits(const ka_runner *runner)
+{
+    int stated = runner->target->vector_bits;
+    return runner->wanted_vector_bits ? runner->wanted_vector_bits : stated & -stated;
+}
+
+static void ask_for_vectors(const ka_runner *runner, ka_strings *env)
+{
+    char *const *inherited = runner->target->env.count ? runner->target->env.items : environ;
+    if (!asked_vector_bits(runner))
+        return;
+    for (bool copies = !env->count; copies && *inherited; inherited++)
+        ka_strings_add(env, *inherited);
+    ka_strings_printf(env, KA_VECTOR_BITS_VARIABLE "=%d", asked_vector_bits(runner));
+}
+
+static ka_code accept_greeting(ka_runner *runner, const ka_reply *reply, ka_error *error)
+{
+    int asked = asked_vector_bits(runner);
+    runner->page_bytes = (int)ka_max(reply->page_bytes, ka_page_bytes());
+    runner->vector_bits = reply->vector_bits;
+    if (!(asked & runner->target->vector_bits) || !reply->vector_bits ||
+        reply->vector_bits == asked)
+        return KA_OK;
+    ka_runner_stop(runner);
+    return ka_fail(error, KA_UNSUPPORTED,
+                   "the kernel is meant for SVE vectors of %d bits, but this processor's have %d",
+                   asked, reply->vector_bits);
 }
 
 static ka_code spawn_worker(ka_runner *runner, ka_error *error)
@@ -30,6 +61,7 @@ static ka_code spawn_worker(ka_runner *runner, ka_error *error)
     ka_strings env = {0};
     if ((runner->launched_threads = runner->crew.threads))
         ka_threads_environment(target->env.items, runner->crew.threads, true, &env);
+    ask_for_vectors(runner, &env);
     ka_warmth warmth = {0};
     char *const *whole_env = env.count ? env.items : target->env.items;
     const ka_warm_recipe *warm = ka_warmth_recipe(&warmth, &target->warm_command,
@@ -80,7 +112,7 @@ ka_code ka_runner_start(ka_runner *runner, ka_error *error)
         runner->runs_forward = reply.runs_forward;
         runner->start_s = ka_now_s() - runner->launched_s;
         ka_format(runner->note, sizeof runner->note, "%s", reply.note);
-        return KA_OK;
+        return accept_greeting(runner, &reply, error);
     }
     ka_runner_stop(runner);
     if (outcome->ending <= KA_ABORTED)
@@ -89,8 +121,10 @@ ka_code ka_runner_start(ka_runner *runner, ka_error *error)
                        : outcome->ending == KA_HUNG   ? "it never finished"
                        : outcome->ending == KA_EXITED ? "it exited"
                                                       : "it printed without end";
-    return ka_fail(error, KA_BUILD, "cannot load the kernel: %s%s%s", what,
-                   outcome->message[0] ? "\n" : "", outcome->message);
+    return ka_fail(error, KA_BUILD, "cannot load the kernel%s%s: %s%s%s",
+                   runner->target->emulated ? " under " : "",
+                   ka_text_string(&runner->target->runner), what, outcome->message[0] ? "\n" : "",
+                   outcome->message);
 }
 
 ka_request ka_runner_request(const ka_runner *runner, ka_request_kind kind, const ka_call *call)
@@ -145,6 +179,12 @@ ka_code ka_runner_ask(ka_runner *runner, ka_request_kind kind, const ka_call *ca
     }
     if (outcome->ending == KA_ABORTED)
         return ka_fail(error, KA_CANCELLED, "%s", outcome->message);
+    if (outcome->ending == KA_CRASHED && outcome->missing[0])
+        return ka_fail(error, KA_UNSUPPORTED,
+                       "could not judge: the kernel uses %s that %s lacks (SIGILL); check it on "
+                       "a processor that has that, or name an emulator of one with --runner",
+                       outcome->missing,
+                       runner->target->emulated ? "the runner's processor" : "this processor");
     return KA_OK;
 }
 

@@ -25,6 +25,8 @@ typedef struct ka_runner {
     bool has_setup, runs_forward; /**< as in ka_kernel, once started */
     double start_s;               /**< how long the last worker took to be ready */
     char note[KA_MESSAGE_SIZE];
+    int wanted_vector_bits; /**< for the next worker; 0 for the target's first, or its own choice */
+    int page_bytes, vector_bits; /**< as in the last worker's greeting */
 } ka_runner;
 
 static inline bool ka_runner_is_isolated(const ka_runner *runner)

@@ -8,6 +8,9 @@ const ka_option_group ka_source_options = {
         {"libs", "FLAGS", "linker flags: '-lopenblas'"},
         {"include", "HEADER", "a header that the line needs", KA_OPTION_REPEATS},
         {"cc", "COMPILER", "the compiler; default $CC or cc, and $CXX or c++ for C++"},
+        {"runner", "COMMAND",
+         "an emulator to run it under; default qemu-aarch64, if it is for Arm"},
+        {"vector-bits", "LIST", "the lengths of SVE vectors that it supports: 128,256"},
         {"setup", "LINE", "runs untimed before the call, in the same scope"},
         {"teardown", "LINE", "runs untimed after it"},
         {"workspace", "BYTES", "a C expression; the call gets that much as 'workspace'"},
@@ -27,6 +30,7 @@ const ka_option_group ka_reference_options = {
         {"reference-libs", "FLAGS", "its linker flags"},
         {"reference-include", "HEADER", "a header that it needs", KA_OPTION_REPEATS},
         {"reference-cc", "COMPILER", "its compiler"},
+        {"reference-runner", "COMMAND", "its emulator; not inherited if it has its own compiler"},
         {"reference-setup", "LINE", "its setup"},
         {"reference-teardown", "LINE", "its teardown"},
         {"reference-workspace", "BYTES", "its workspace"},
@@ -68,6 +72,8 @@ static const struct {
     {"cflags", offsetof(ka_source, cflags)},
     {"libs", offsetof(ka_source, libs)},
     {"cc", offsetof(ka_source, cc)},
+    {"runner", offsetof(ka_source, runner)},
+    {"vector-bits", offsetof(ka_source, vector_bits)},
     {"global", offsetof(ka_source, global)},
     {"local", offsetof(ka_source, local)},
     {"device", offsetof(ka_source, device)},
@@ -92,6 +98,9 @@ ka_code ka_source_read(ka_source *source, const ka_settings *settings, const cha
         void *field = (char *)source + fields[i].offset;
         if (!value)
             continue;
+        /* Another compiler may be for another processor. */
+        if (field == &source->cc)
+            source->runner = NULL;
         if (*value && fields[i].choices)
             KA_TRY(ka_settings_choice(settings, option, fields[i].choices, &(int){0}, error));
         if (fields[i].form == TEXT)

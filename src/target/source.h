@@ -20,6 +20,7 @@ typedef struct ka_source {
     const char *line_flag; /**< the option that gave `line`, for messages */
     const char *line;
     const char *setup, *teardown, *workspace, *cflags, *libs, *cc;
+    const char *runner, *vector_bits;
     const char *global, *local, *device;
     const char *framework, *python, *compiles, *problem_file;
     ka_strings files, includes;

@@ -70,6 +70,8 @@ ka_code ka_source_open(ka_source *source, const ka_source *spec, ka_usage *usage
     if (source->files.failed)
         return ka_fail_memory(error);
     KA_TRY(check_device(source, error));
+    if (source->runner && !source->role && source->kind != &ka_target_native)
+        return ka_fail(error, KA_INVALID, "--runner is for kernels in C, C++ or assembly");
     KA_TRY(source->kind->survey(source, usage, error));
     if (source->gradients && !usage->gradients && !source->role)
         return ka_fail(error, KA_INVALID,
@@ -164,5 +166,6 @@ void ka_target_free(ka_target *target)
     ka_strings_free(&target->env);
     ka_text_free(&target->toolchain);
     ka_text_free(&target->sanitizer);
+    ka_text_free(&target->runner);
     *target = (ka_target){0};
 }

@@ -39,6 +39,11 @@ typedef struct ka_target {
     bool cached; /**< nothing had to be compiled */
     ka_branches_seen branches;
     const char *library; /**< the shared object among its arguments, or NULL */
+
+    bool emulated;       /**< it runs under another program, and so is never timed */
+    ka_text runner;      /**< that program's command, for reports */
+    const char *foreign; /**< its processor, as in "aarch64", if that is not this machine's */
+    int vector_bits;     /**< the lengths of SVE vectors that it is meant for, ORed; 0 for any */
 } ka_target;
 
 struct ka_target_kind {

@@ -31,6 +31,7 @@ static struct {
     uintptr_t bias, start, end; /* of the build in memory */
     uintptr_t stack_top;
     bool called;
+    int ignored_threads;
     ka_device *device;
     char *blocks[KA_MAX_BUFFERS]; /* on that */
     int64_t block_bytes[KA_MAX_BUFFERS];
@@ -76,10 +77,20 @@ static void on_switch(void *const *frame, void *address, unsigned long long valu
 }
 
 /* The folder has a link for each thread, and the usual two. */
-static bool has_threads(void)
+static int count_threads(void)
 {
     struct stat about;
-    return stat("/proc/self/task", &about) == 0 && about.st_nlink > 3;
+    return stat("/proc/self/task", &about) == 0 ? (int)about.st_nlink - 2 : 1;
+}
+
+static bool has_threads(void)
+{
+    return count_threads() > 1 + traced.ignored_threads;
+}
+
+void ka_traced_ignore_threads(void)
+{
+    traced.ignored_threads = count_threads() - 1;
 }
 
 static bool others_are_busy(void)
@@ -136,6 +147,7 @@ static ka_ending run_in_fork(ka_driver *driver, ka_branch_log *log)
         /* The worker's handlers would answer the judge. */
         signal(SIGSEGV, SIG_DFL);
         signal(SIGBUS, SIG_DFL);
+        signal(SIGILL, SIG_DFL);
         record(driver, log);
         log->crashed = false;
         _exit(0);

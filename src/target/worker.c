@@ -1,10 +1,13 @@
 #include "target/worker.h"
 
+#include "target/convention.h"
+#include "target/faults.h"
 #include "target/linger.h"
 #include "target/loaded.h"
 #include "target/second_caller.h"
 #include "target/stalls.h"
 #include "target/threads.h"
+#include "target/vectors.h"
 #include "target/worker_batches.h"
 
 #include <errno.h>
@@ -41,7 +44,13 @@ static void report_fault(int signal, siginfo_t *about, void *context)
     outcome->fault_slot = ka_mapping_locate(&mapping, about->si_addr, &outcome->fault_offset);
     outcome->fault_unaddressed =
         about->si_code == SI_KERNEL || (signal == SIGBUS && about->si_code == BUS_ADRALN);
-    outcome->fault_wrote = ka_fault_wrote(context);
+    const char *missing = signal == SIGILL ? ka_fault_missing(about) : NULL;
+    if (missing)
+        memcpy(outcome->missing, missing, strlen(missing));
+    if (signal != SIGILL && about->si_code > 0) {
+        outcome->fault_wrote = ka_fault_wrote(about, context);
+        ka_watch_explain_crash(about, context, outcome->breach, sizeof outcome->breach);
+    }
     ka_worker_send(&reply);
     _exit(128 + signal);
 }
@@ -67,11 +76,15 @@ bool ka_worker_begin(void)
     channel = adopt(KA_WORKER_SOCKET);
     arena_file = adopt(KA_WORKER_ARENA);
 
-    static char stack[1 << 16];
+    ka_vectors_begin();
+
+    /* The longest vectors, with SME's matrix, make a signal's frame of over 64 KiB. */
+    static char stack[1 << 18];
     sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
     struct sigaction action = {.sa_sigaction = report_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigaction(SIGSEGV, &action, NULL);
     sigaction(SIGBUS, &action, NULL);
+    sigaction(SIGILL, &action, NULL);
     return true;
 }
 
@@ -166,6 +179,8 @@ void ka_worker_serve(ka_kernel *kernel, const char *failure)
 {
     ka_reply reply = {KA_REPLY_DONE, kernel && kernel->has_setup};
     reply.runs_forward = kernel && kernel->runs_forward;
+    reply.page_bytes = (int)ka_page_bytes();
+    reply.vector_bits = ka_vectors_in_use();
     reply.outcome.ending = kernel ? KA_RETURNED : KA_ABORTED;
     ka_format(reply.note, sizeof reply.note, "%s", kernel ? kernel->note : failure);
     ka_lingering lingering = {0};

@@ -84,6 +84,7 @@ static bool is_due(const ka_pipeline *run, const ka_submission *kernel, ka_step 
     return !kernel->records[step] &&
            (step == KA_CHECKING ||
             (ka_pipeline_times(run, kernel) &&
+             !*ka_json_text(ka_submission_result(kernel, KA_CHECKING), "runner") &&
              ka_json_says(ka_submission_result(kernel, KA_CHECKING), "verdict", "pass")));
 }
 

@@ -130,6 +130,10 @@ static void explain_limits(const ka_pass *pass, ka_effort effort, ka_strings *li
         ka_strings_add(list, "anything but the given cases");
         return;
     }
+    if (pass->runner[0])
+        ka_strings_add(
+            list,
+            "speed, and races that need a real processor's order of memory, since it was emulated");
     explain_pinned(problem, list);
     explain_unnamed(problem, list);
     if (problem->condition_count)
@@ -148,7 +152,8 @@ static void explain_limits(const ka_pass *pass, ka_effort effort, ka_strings *li
         ka_strings_printf(list, "%s%s",
                           pass->covered.spread ? "dense tensors of more than 2^31 elements"
                                                : "offsets past 2^31",
-                          effort != KA_EFFORT_DEEP && problem->stretchable && problem->op->long_dim
+                          effort != KA_EFFORT_DEEP && !pass->runner[0] && problem->stretchable &&
+                                  problem->op->long_dim
                               ? " (--effort deep tries them)"
                               : "");
 }
@@ -166,7 +171,8 @@ void ka_check_gaps(const ka_check_result *result, const char *lead, ka_strings *
         ka_strings own = {0};
         explain_omissions(pass, result->effort, &own);
         int omissions = own.count;
-        if (pass->kind != KA_PASS_TIMED_SHAPE && pass->kind != KA_PASS_INPUTS)
+        if (pass->kind != KA_PASS_TIMED_SHAPE && pass->kind != KA_PASS_INPUTS &&
+            pass->kind != KA_PASS_VECTORS && pass->kind != KA_PASS_EXHAUSTIVE)
             explain_limits(pass, result->effort, &own);
         /* A limit that the first pass shares is said once. */
         char prefix[KA_PASS_PREFIX_SIZE];

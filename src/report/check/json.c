@@ -101,13 +101,14 @@ static json_t *pass_json(const ka_pass *pass, ka_effort effort)
 {
     ka_strings gaps = {0};
     ka_pass_gaps(pass, effort, &gaps);
-    return json_pack("{s:s, s:s, s:I, s:o, s:s?, s:s?, s:o, s:o}", "kind",
+    return json_pack("{s:s, s:s, s:I, s:o, s:s?, s:s?, s:o, s:o, s:o?}", "kind",
                      ka_pass_kind_names[pass->kind], "status", ka_status_name(pass->status),
                      "cases", (json_int_t)pass->cases, "worst_error_ratio",
                      ka_json_number(pass->worst_ratio), "arithmetic",
                      pass->arithmetic[0] ? pass->arithmetic : NULL, "intermediates",
                      pass->intermediates, "covered", coverage_json(pass, pass->problem->gradients),
-                     "not_covered", ka_gaps_json(&gaps));
+                     "not_covered", ka_gaps_json(&gaps), "vector_bits",
+                     pass->vector_bits ? json_integer(pass->vector_bits) : NULL);
 }
 
 json_t *ka_check_json(const ka_check_result *result)
@@ -146,6 +147,8 @@ json_t *ka_check_json(const ka_check_result *result)
                   "not_covered", ka_gaps_json(&gaps), "passes", passes, "warnings",
                   ka_json_strings(&result->warnings), "failures", failures);
     json_object_set_new(rest, "branches", ka_branches_json(&result->passes->branches));
+    json_object_set_new(rest, "runner",
+                        ka_json_string(leading->runner[0] ? leading->runner : NULL));
     json_object_update(json, rest);
     json_decref(rest);
     return json;

@@ -145,6 +145,27 @@ static void add_steered(const ka_pass *pass, bool colour, ka_text *text)
     ka_text_free(&largest);
 }
 
+static void add_processor(const ka_check_result *result, bool colour, ka_text *text)
+{
+    ka_text line = {0};
+    int lengths = 0;
+    for (int i = 0; i < result->pass_count; i++) {
+        lengths |= result->passes[i].vector_bits;
+        if (!line.length)
+            ka_text_add(&line, result->passes[i].runner);
+    }
+    add_prose(text, colour, "ran under", &line);
+    for (int left = result->failure_count ? 0 : lengths; left > 0; left &= left - 1) {
+        bool last = !(left & (left - 1));
+        ka_text_printf(&line, "%s%d%s",
+                       left == lengths ? ""
+                       : last          ? " and "
+                                       : ", ",
+                       left & -left, last ? " bits" : "");
+    }
+    add_prose(text, colour, "SVE vectors", &line);
+}
+
 static void add_failure(const ka_problem *problem, const ka_failure *failure, bool colour,
                         ka_text *text)
 {
@@ -188,9 +209,14 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
         ka_text_printf(text, ", with %d warning%s", result->warnings.count,
                        result->warnings.count == 1 ? "" : "s");
     ka_text_add(text, "\n");
-    for (int i = 0; !result->failure_count && i < result->pass_count; i++)
-        (result->passes[i].kind == KA_PASS_STEERED ? add_steered : add_coverage)(&result->passes[i],
-                                                                                 colour, text);
+    for (int i = 0; !result->failure_count && i < result->pass_count; i++) {
+        const ka_pass *pass = &result->passes[i];
+        if (pass->kind == KA_PASS_STEERED)
+            add_steered(pass, colour, text);
+        else if (pass->kind != KA_PASS_VECTORS && pass->kind != KA_PASS_EXHAUSTIVE)
+            add_coverage(pass, colour, text);
+    }
+    add_processor(result, colour, text);
     for (int i = 0; i < result->failure_count; i++)
         add_failure(problem, &result->failures[i], colour, text);
     /* Next to a failure, what was left out is only its echo. */

@@ -1,6 +1,7 @@
 #include "target/device/guard.h"
 
 #include "target/arena.h"
+#include "target/faults.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -35,7 +36,7 @@ static void note_fault(int signal, siginfo_t *about, void *context)
             continue;
         if (!atomic_exchange(&block->touched, true)) {
             block->offset_bytes = offset;
-            block->wrote = ka_fault_wrote(context);
+            block->wrote = ka_fault_wrote(about, context);
         }
         if (mprotect(offset < 0 ? base - GUARD_BYTES : base + block->bytes, GUARD_BYTES,
                      PROT_READ | PROT_WRITE) == 0)
