@@ -8,9 +8,11 @@
 static const double most_cost = 2e6;
 
 /* The core's ranks lie below all others, and keep the order in which it is proposed. */
+static const double first_rank = -1;
+
 static double next_rank(const ka_planner *p)
 {
-    return -1 + 1e-6 * p->count;
+    return first_rank + 1e-6 * p->count;
 }
 
 static void propose_values(ka_planner *p)
@@ -29,7 +31,11 @@ static void propose_values(ka_planner *p)
             }
             c.values = p->patterns[i];
             double cost = ka_planner_settle(p, &c, -1, p->usual_cap, true);
-            ka_planner_keep(p, &c, i ? KA_TREAT_DENSE : KA_TREAT_LAYOUTS, next_rank(p), cost);
+            /* Of vast cases only the first few run, and a product's is judged whole only if exact.
+             */
+            bool urgent = traits & KA_PATTERN_EXACT && cost > KA_VAST_COST;
+            ka_planner_keep(p, &c, i ? KA_TREAT_DENSE : KA_TREAT_LAYOUTS,
+                            urgent ? first_rank : next_rank(p), cost);
         }
     }
 }

@@ -11,13 +11,13 @@ typedef struct allowance {
     double usual_cap, giant_cap; /* the cost of one case */
     double total_cost;           /* of all calls */
     double last_rank;
-    int fewest; /* proposals kept however dear, up to a point */
+    int always, fewest; /* proposals kept however dear; and up to a point */
 } allowance;
 
 static const allowance allowances[] = {
-    [KA_EFFORT_QUICK] = {4e5, 1e6, 3e7, 0.12, 4},
-    [KA_EFFORT_NORMAL] = {1.2e6, 2e7, 4e8, 1, 16},
-    [KA_EFFORT_DEEP] = {8e6, 3e8, 2e10, 1, 64},
+    [KA_EFFORT_QUICK] = {4e5, 1e6, 3e7, 0.12, 2, 4},
+    [KA_EFFORT_NORMAL] = {1.2e6, 2e7, 4e8, 1, 4, 16},
+    [KA_EFFORT_DEEP] = {8e6, 3e8, 2e10, 1, 8, 64},
 };
 
 /* Proposals below this rank make a first pass over all sizes, for a run that --budget cuts. */
@@ -74,7 +74,8 @@ static int choose(ka_planner *p, const allowance *allowed)
     for (int i = 0; i < p->count && p->proposals[i].rank <= allowed->last_rank; i++) {
         ka_proposal proposal = p->proposals[i];
         double price = proposal.cost * calls_for(&proposal);
-        bool needed = kept < 2 || (kept < allowed->fewest && spent < 16 * allowed->total_cost);
+        bool needed =
+            kept < allowed->always || (kept < allowed->fewest && spent < 16 * allowed->total_cost);
         /* Real sizes have a purse of their own, and the large cases are few. */
         if (proposal.part == KA_PART_REAL) {
             if (spent_on_real + price > allowed->total_cost / 4)

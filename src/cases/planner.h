@@ -28,6 +28,8 @@ typedef enum ka_plan_part {
 
 /** A case this cheap gets every layout, and a repeat. */
 enum { KA_CHEAP_COST = 100000 };
+/** One this dear takes a second or more, so a check has only a few. */
+enum { KA_VAST_COST = 1000000000 };
 
 /** Inputs worth trying. */
 typedef struct ka_proposal {

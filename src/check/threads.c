@@ -30,6 +30,7 @@ typedef struct chooser {
     const ka_case_list *passed;
     ka_case_list *chosen;
     uint64_t key;
+    bool dear; /* each case costs a compile, or seconds */
 } chooser;
 
 static bool is_plain(const ka_problem *problem, const ka_case *c)
@@ -90,8 +91,7 @@ static void choose(chooser *ch, int band, int threads, bool two_callers)
 
 static void choose_counts(chooser *ch, int pinned, ka_effort effort)
 {
-    /* torch.compile builds the count into its code, as it does the shape. */
-    bool dear = ch->problem->compiles_per_shape;
+    bool dear = ch->dear;
     int count = pinned ? pinned > 1 : dear ? FIRST_COUNTS : efforts[effort].counts;
     for (int i = 0; i < count; i++) {
         int threads = pinned ? pinned : counts[i];
@@ -130,12 +130,15 @@ ka_code ka_thread_source_open(ka_thread_source *self, ka_trial *trial, const ka_
     if (passed->count && !trial->runner->target->copies)
         KA_TRY(ka_runner_ask_threads(trial->runner, &about, error));
     trial->threaded = about.threaded;
-    chooser ch = {problem, passed, &self->cases, seed};
+    bool vast = passed->count && ka_case_cost(problem, passed->cases) > KA_VAST_COST;
+    /* torch.compile builds the count into its code, as it does the shape. */
+    chooser ch = {problem, passed, &self->cases, seed, vast || problem->compiles_per_shape};
     if (about.threaded)
         choose_counts(&ch, trial->pinned_threads, effort);
 
-    /* A setup often makes something for the whole process, and compilers expect one caller. */
-    bool unusual = trial->runner->has_setup || problem->compiles_per_shape;
+    /* A setup often makes something for the whole process, compilers expect one caller, and a
+     * second caller needs tensors of its own. */
+    bool unusual = trial->runner->has_setup || ch.dear;
     if (about.has_twin && (trial->concurrent || !unusual))
         for (int i = 0; i < CALLERS_CASES; i++)
             choose(&ch, CALLERS_BAND, 0, true);

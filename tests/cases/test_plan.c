@@ -128,6 +128,23 @@ TEST(the_core_is_small_and_has_each_dimension_around_tiles_and_long)
     }
 }
 
+TEST(the_few_cases_of_a_vast_product_have_an_exact_probe)
+{
+    static fixture f;
+    for (ka_effort effort = KA_EFFORT_QUICK; effort <= KA_EFFORT_NORMAL; effort++) {
+        open_problem(&f.problem, &f.settings,
+                     (const char *[]){"op", "matmul", "set", "M=8192", "set", "N=8192", "set",
+                                      "K=8192", NULL});
+        assert_int_equal(ka_plan_make(&f.problem, effort, 1, &f.plan, NULL), KA_OK);
+        unsigned traits = 0;
+        for (int i = 0; i < f.plan.count; i++)
+            traits |= f.plan.cases[i].values->traits;
+        assert_in_range(f.plan.count, 2, 8);
+        assert_true(traits & KA_PATTERN_ORDINARY && traits & KA_PATTERN_EXACT);
+        close_fixture(&f);
+    }
+}
+
 TEST(every_listed_size_and_both_ends_are_met)
 {
     static const int64_t listed[] = {3, 96, 5000, 70001, 3000000}, ends[] = {24, 4000008};
@@ -217,6 +234,7 @@ int main(void)
         cmocka_unit_test(a_row_operator_meets_every_short_length_and_every_band),
         cmocka_unit_test(dimensions_are_large_together),
         cmocka_unit_test(the_core_is_small_and_has_each_dimension_around_tiles_and_long),
+        cmocka_unit_test(the_few_cases_of_a_vast_product_have_an_exact_probe),
         cmocka_unit_test(every_listed_size_and_both_ends_are_met),
         cmocka_unit_test(one_shape_meets_every_kind_of_values_or_says_how_many_it_lacks),
         cmocka_unit_test(promises_are_kept),
