@@ -74,7 +74,7 @@ void ka_child_stop(ka_child *child)
         reap(child);
 }
 
-static double processor_s(const ka_child *child)
+double ka_child_processor_s(const ka_child *child)
 {
     clockid_t clock;
     struct timespec used = {0};
@@ -98,7 +98,7 @@ static bool is_runnable(const ka_child *child)
 
 static bool is_overdue(watch *w, const ka_child *child)
 {
-    double now = ka_now_s(), used = processor_s(child);
+    double now = ka_now_s(), used = ka_child_processor_s(child);
     if (w->first_used_s < 0)
         w->first_used_s = used;
     if (used > w->last_used_s + 1e-3) {

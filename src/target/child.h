@@ -28,6 +28,8 @@ void ka_child_send(ka_child *child, const ka_request *request);
 /** Waits for one reply. If the worker crashes, exits, floods or hangs instead, this writes a reply
  * that says so, and the worker is gone. Time that it spends waiting for a core does not count. */
 void ka_child_await(ka_child *child, double timeout_s, ka_reply *reply);
+/** The processor time that the worker has used. */
+double ka_child_processor_s(const ka_child *child);
 /** Ends the worker and whatever it started. */
 void ka_child_stop(ka_child *child);
 

@@ -111,6 +111,7 @@ ka_code ka_runner_start(ka_runner *runner, ka_error *error)
         runner->has_setup = reply.has_setup;
         runner->runs_forward = reply.runs_forward;
         runner->start_s = ka_now_s() - runner->launched_s;
+        runner->start_work_s = ka_child_processor_s(&runner->child);
         ka_format(runner->note, sizeof runner->note, "%s", reply.note);
         return accept_greeting(runner, &reply, error);
     }

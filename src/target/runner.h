@@ -23,7 +23,8 @@ typedef struct ka_runner {
     bool greeted, frozen;
     double launched_s;
     bool has_setup, runs_forward; /**< as in ka_kernel, once started */
-    double start_s;               /**< how long the last worker took to be ready */
+    double start_s,
+        start_work_s; /**< until the last worker was ready: by the clock, and on a core */
     char note[KA_MESSAGE_SIZE];
     int wanted_vector_bits; /**< for the next worker; 0 for the target's first, or its own choice */
     int page_bytes, vector_bits; /**< as in the last worker's greeting */
@@ -34,10 +35,10 @@ static inline bool ka_runner_is_isolated(const ka_runner *runner)
     return runner->target->kernel == NULL;
 }
 
-/** Whether its last start took far longer than load would explain. */
+/** Whether its last start was far more work than is usual. */
 static inline bool ka_runner_starts_slowly(const ka_runner *runner)
 {
-    return runner->start_s > 0.05 + 4 * runner->target->usual_start_s;
+    return runner->start_work_s > 0.05 + 4 * runner->target->usual_start_s;
 }
 
 /** The path of the kassay program. May return `buffer`. */
