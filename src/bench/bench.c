@@ -1,6 +1,7 @@
 #include "bench/bench.h"
 
 #include "base/cpu.h"
+#include "bench/comparison.h"
 #include "bench/contest.h"
 #include "bench/gate.h"
 #include "bench/sweep.h"
@@ -24,7 +25,7 @@ const ka_option_group ka_timing_options = {
     },
 };
 
-static const ka_option_group export_options = {
+const ka_option_group ka_export_options = {
     "Files to write",
     (const ka_option[]){
         {"record", "FILE", "outputs, times and contexts, for 'kassay compare'", KA_OPTION_PATH},
@@ -34,19 +35,10 @@ static const ka_option_group export_options = {
     },
 };
 
-const ka_option_group *const ka_bench_option_groups[] = {
-    &ka_source_options,
-    &ka_baseline_options,
-    &ka_problem_options,
-    &ka_timing_options,
-    &export_options,
-    &ka_backward_options,
-    &ka_reference_options,
-    &ka_framework_options,
-    &ka_run_options,
-    &ka_thread_options,
-    NULL,
-};
+const ka_option_group *const ka_bench_option_groups[] = {KA_BENCH_OPTION_GROUPS, NULL};
+
+/* Code that has not changed is timed only for the record. */
+static const double unchanged_time_s = 0.2;
 
 typedef struct run {
     ka_bench_job *job;
@@ -125,6 +117,9 @@ static ka_code note_failure(run *r, int pass, int side, ka_error *error)
         r->result->failed_check = check;
         return KA_OK;
     }
+    ka_comparison *comparison = &r->result->comparison;
+    comparison->moot = true;
+    comparison->lineage = comparison->lineage ? KA_WAS_WRONG : KA_NO_REVISION;
     char sizes[512], diagnosis[KA_DIAGNOSIS_SIZE];
     const ka_failure *failure = &check->failures[0];
     ka_case_describe(check->problem, &failure->c, sizes, sizeof sizes);
@@ -225,6 +220,11 @@ static ka_code time_point(run *r, int shape, ka_mode mode, bool last, ka_error *
     KA_TRY(ka_contest_run(&r->contest, cases, point, error));
     if (r->contest.fault.finding.fault)
         return fail_timing(r, error);
+    if (result->comparison.lineage == KA_UNCHANGED) {
+        point->speed = KA_SAME;
+        point->speedup = (ka_estimate){1, 1, 1};
+        point->meets_requirement = result->required_speedup <= 1;
+    }
     warn_of_point(r, point);
     return KA_OK;
 }
@@ -250,12 +250,18 @@ static ka_code run_bench(run *r, ka_error *error)
     ka_bench_result *result = r->result;
     int threads = 0;
     KA_TRY(read_timing(r, &threads, error));
-    KA_TRY(ka_sides_open(r->job, r->settings, r->files, threads, &r->lineup, error));
+    ka_code opened = ka_sides_open(r->job, r->settings, r->files, threads, &r->lineup, error);
+    KA_TRY(ka_comparison_make(r->job, r->lineup, opened, &result->comparison, error));
     if (result->required_speedup > 0 && r->lineup.sides == 1)
-        return ka_fail(error, KA_INVALID, "--require-speedup needs --baseline");
+        return ka_fail(error, KA_INVALID, "--require-speedup needs --baseline or --baseline-rev");
+    if (result->comparison.lineage == KA_UNCHANGED) {
+        r->lineup.sides = 1;
+        r->contest.max_time_s = fmin(r->contest.max_time_s, unchanged_time_s);
+    }
     result->problem = &r->job->jobs[KA_FORWARD][KA_CANDIDATE].candidate.problem;
     for (int side = 0; side < r->lineup.sides; side++) {
         const ka_side *kernel = &r->job->jobs[KA_FORWARD][side].candidate;
+        result->comparison.moot = kernel->target.emulated;
         if (kernel->target.emulated)
             return ka_fail(error, KA_UNSUPPORTED,
                            "%s runs under %s, and such times say nothing of a real processor's; "
@@ -306,5 +312,6 @@ void ka_bench_result_free(ka_bench_result *result)
         for (int side = 0; side < 2; side++)
             ka_check_result_free(&result->checks[pass][side]);
     ka_strings_free(&result->warnings);
+    ka_strings_free(&result->comparison.changed);
     *result = (ka_bench_result){0};
 }

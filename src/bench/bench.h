@@ -4,9 +4,13 @@
 
 #include "bench/sides.h"
 
-/** --sweep, --threads and the like. */
-extern const ka_option_group ka_timing_options;
-/** Every group that a bench reads, then NULL. */
+/** --sweep, --cache and the like; and the files to write. */
+extern const ka_option_group ka_timing_options, ka_export_options;
+#define KA_BENCH_OPTION_GROUPS                                                                     \
+    &ka_source_options, &ka_baseline_options, &ka_problem_options, &ka_timing_options,             \
+        &ka_export_options, &ka_backward_options, &ka_reference_options, &ka_framework_options,    \
+        &ka_run_options, &ka_thread_options
+/** Those, which are all that a bench reads, then NULL. */
 extern const ka_option_group *const ka_bench_option_groups[];
 
 /** Builds, checks and times. A wrong candidate is KA_OK with `failed_check` set; a wrong baseline

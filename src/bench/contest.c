@@ -114,6 +114,9 @@ static int batch_size(const match *m)
 {
     int last = m->point->sides - 1;
     bool on_device = uses_device(m);
+    /* What a --prepare line makes of one input replaces what it made of the last. */
+    if (m->workers.passes->prepares[0] || m->workers.passes->prepares[last])
+        return 1;
     double count = fmin(ceil((on_device ? least_device_batch_s : least_batch_s) /
                              fmin(m->call_s[0], m->call_s[last])),
                         most_batch_s / fmax(m->call_s[0], m->call_s[last]));
@@ -315,6 +318,10 @@ static void summarise(match *m)
         memcpy(shares, timing->round_processor_s, sizeof shares);
         bool separate = timing->on_device && timing->gating != KA_SYNCHRONISES;
         timing->host_s = separate ? ka_summarise(shares, point->rounds).median : NAN;
+        timing->prepare_s =
+            ka_summarise(m->workers.prepare_s[side],
+                         ka_min(m->workers.preparations[side], KA_KEPT_PREPARATIONS))
+                .median;
         timing->seconds = ka_summarise(timing->samples_s, m->samples[side]);
     }
 }

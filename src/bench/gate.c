@@ -134,7 +134,15 @@ ka_code ka_gate_fail(ka_bench_job *job, const ka_timed_fault *fault, const char 
     ka_failure failure = {fault->finding.fault, c, .finding = fault->finding, .case_count = 1};
     ka_failure_add(&failure, "timing", KA_FINDING, "while it was being timed: %s",
                    fault->finding.message);
-    if (ka_faults[failure.fault].in_output)
+    const ka_side *side = &job->jobs[fault->pass][fault->side].candidate;
+    unsigned set_up = ka_line_tensors(side->source.setup, &side->problem);
+    int input = set_up ? __builtin_ctz(set_up) : KA_MAX_TENSORS;
+    if (ka_faults[failure.fault].in_output && input < side->problem.signature.input_count)
+        ka_failure_add(&failure, "timing", KA_CAUSE,
+                       "its setup takes %s, but runs once, and every timed call has new values. To "
+                       "pack weights, use --%sprepare LINE, which runs untimed on each new input",
+                       side->problem.signature.tensors[input].name, fault->side ? "baseline-" : "");
+    else if (ka_faults[failure.fault].in_output)
         ka_failure_add(&failure, "timing", KA_CAUSE,
                        "a single call on the same input is right, so the kernel depends on its "
                        "earlier calls, or returns before its work is done");

@@ -48,6 +48,7 @@ typedef struct ka_timing {
     bool on_device;   /**< its tensors stayed there */
     ka_gating gating; /**< if so */
     double host_s;    /**< likewise: what the host takes to queue a call */
+    double prepare_s; /**< the median of its --prepare line, which no other figure includes */
 } ka_timing;
 
 /** Both sides' outputs for one timed input, or some of their elements. */
@@ -88,6 +89,23 @@ typedef struct ka_point {
     ka_evidence *evidence;             /**< NULL unless --record asks for it */
 } ka_point;
 
+/** How the candidate stands to the revision that --baseline-rev names. */
+typedef enum ka_lineage {
+    KA_NO_REVISION,
+    KA_CHANGED,
+    KA_UNCHANGED,
+    KA_NEW,      /**< the revision lacks the function */
+    KA_WAS_WRONG /**< the revision's kernel fails its check */
+} ka_lineage;
+
+typedef struct ka_comparison {
+    bool identical; /**< both sides are the same code */
+    ka_lineage lineage;
+    bool moot;                     /**< the error is only that there are no two times to compare */
+    const char *revision, *commit; /**< borrowed */
+    ka_strings changed; /**< those of the candidate's files, from the repository's root */
+} ka_comparison;
+
 /** It borrows the job's problems. */
 typedef struct ka_bench_result {
     const ka_problem *problem;
@@ -108,6 +126,7 @@ typedef struct ka_bench_result {
     uint64_t entropy;               /**< the root of the timed inputs and of their order */
     /** By party; borrowed, and NULL where there is none. */
     const char *lines[2], *backward_lines[2], *toolchains[2];
+    ka_comparison comparison; /**< also after an error */
     ka_strings warnings;
 } ka_bench_result;
 

@@ -352,6 +352,25 @@ void ka_ring_put(ka_ring *ring, int party, bool timed, bool cold, bool gated)
     settle_cache(ring, &stage->call, cold);
 }
 
+void ka_ring_put_prepared(ka_ring *ring, int party, unsigned prepared, bool timed)
+{
+    ka_task task = task_of(ring, party, ring->count), fresh = task_of(ring, party, 0);
+    for (int i = 0; timed && i < task.signature->input_count; i++)
+        if (prepared >> i & 1)
+            task.tensors[i] = fresh.tensors[i];
+    lend_workspace(ring, party);
+    ka_stage_fill(&ring->stages[party], &task, KA_POISON_NAN);
+}
+
+void ka_ring_put_rest(ka_ring *ring, int party, unsigned prepared, bool timed, bool cold)
+{
+    ka_task task = task_of(ring, party, timed ? 0 : ring->count);
+    for (int i = 0; i < task.signature->input_count; i++)
+        task.tensors[i].present &= !(prepared >> i & 1);
+    ka_stage_fill(&ring->stages[party], &task, KA_POISON_NAN);
+    settle_cache(ring, &ring->stages[party].call, cold);
+}
+
 int ka_ring_take(ka_ring *ring, int party, ka_finding *finding)
 {
     /* The last outputs go first: in this process, nothing stops a thread that is still at them. */

@@ -62,6 +62,10 @@ ka_code ka_ring_renew(ka_ring *ring, int parties, const int64_t workspace_bytes[
 ka_code ka_ring_draw(ka_ring *ring, uint32_t *seed, ka_error *error);
 /** Sets out those inputs, or else ones that are never timed, and poisons the outputs. */
 void ka_ring_put(ka_ring *ring, int party, bool timed, bool cold, bool gated);
+/** The same in two steps, around a --prepare line that names the `prepared` tensors. Until the
+ * second, all others hold inputs that are never timed. The ring must have one entry. */
+void ka_ring_put_prepared(ka_ring *ring, int party, unsigned prepared, bool timed);
+void ka_ring_put_rest(ka_ring *ring, int party, unsigned prepared, bool timed, bool cold);
 /** Copies the party's outputs, and returns the first entry with a fault in memory, or -1. */
 int ka_ring_take(ka_ring *ring, int party, ka_finding *finding);
 /** Judges what was taken. If the finding has a fault, it is in entry `*entry`. */

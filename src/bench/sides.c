@@ -7,13 +7,18 @@ const ka_option_group ka_baseline_options = {
     "The kernel to beat (each option defaults to the candidate's)",
     (const ka_option[]){
         {"baseline", "LINE", "a line that calls it; without this, one kernel is timed"},
+        {"baseline-rev", "REVISION",
+         "build it from that git revision; its line defaults to the call"},
         {"baseline-source", "FILE", "its source", KA_OPTION_REPEATS | KA_OPTION_PATH},
         {"baseline-cflags", "FLAGS", "its compiler flags"},
         {"baseline-libs", "FLAGS", "its linker flags"},
         {"baseline-include", "HEADER", "a header that it needs", KA_OPTION_REPEATS},
         {"baseline-cc", "COMPILER", "its compiler"},
+        {"baseline-compile-commands", "PATH", "its compile_commands.json", KA_OPTION_PATH},
+        {"baseline-build", "COMMAND", "what makes its library"},
         {"baseline-setup", "LINE", "its setup"},
         {"baseline-teardown", "LINE", "its teardown"},
+        {"baseline-prepare", "LINE", "its packing"},
         {"baseline-workspace", "BYTES", "its workspace"},
         {"baseline-global", "SIZES", "its work-items"},
         {"baseline-local", "SIZES", "its work-group"},
@@ -89,6 +94,22 @@ static void keep_own(ka_strings *list, const char *separator, const ka_op *ours,
     *list = *kept;
 }
 
+static bool goes_back(const ka_settings *all)
+{
+    const char *rev = ka_settings_get(all, "baseline-rev");
+    return rev && *rev;
+}
+
+/* At another revision, the line need not be given again. */
+static ka_code read_baseline(ka_source *kernel, const ka_settings *all, int pass, ka_error *error)
+{
+    const char *candidates = kernel->line;
+    KA_TRY(ka_source_read(kernel, all, line_flags[pass][KA_BASELINE],
+                          pass == KA_FORWARD ? "baseline-" : "baseline-backward-", error));
+    kernel->line = kernel->line || !goes_back(all) ? kernel->line : candidates;
+    return KA_OK;
+}
+
 /* Turns the candidate's forward check into that of another kernel, which borrows from `kept`. The
  * reference stays the candidate's. */
 static ka_code derive(ka_check_spec *spec, const ka_settings *all, int pass, int party,
@@ -96,8 +117,12 @@ static ka_code derive(ka_check_spec *spec, const ka_settings *all, int pass, int
 {
     ka_source *kernel = &spec->kernel;
     ka_promises *promises = &spec->promises;
+    kernel->compared = goes_back(all);
+    kernel->built = pass == KA_BACKWARD || (party == KA_BASELINE && !kernel->rev &&
+                                            !ka_settings_get(all, "baseline-build"));
+    spec->reference.built |= pass || party;
     if (party == KA_BASELINE)
-        KA_TRY(ka_source_read(kernel, all, line_flags[KA_FORWARD][party], "baseline-", error));
+        KA_TRY(read_baseline(kernel, all, KA_FORWARD, error));
     if (spec->backward && pass == KA_BACKWARD)
         *spec = ka_check_spec_of_gradients(*spec);
     if (!ka_settings_get(all, line_flags[KA_BACKWARD][KA_CANDIDATE]))
@@ -115,11 +140,10 @@ static ka_code derive(ka_check_spec *spec, const ka_settings *all, int pass, int
     promises->op = ops[pass]->name;
     promises->inplace = false;
     promises->kept = spec->input_files = (ka_strings){0};
-    kernel->setup = kernel->teardown = kernel->workspace = spec->reference.line = NULL;
+    kernel->setup = kernel->teardown = kernel->workspace = kernel->prepare = NULL;
+    spec->reference.line = NULL;
     KA_TRY(ka_source_read(kernel, all, line_flags[pass][KA_CANDIDATE], "backward-", error));
-    return party == KA_BASELINE
-               ? ka_source_read(kernel, all, line_flags[pass][party], "baseline-backward-", error)
-               : KA_OK;
+    return party == KA_BASELINE ? read_baseline(kernel, all, pass, error) : KA_OK;
 }
 
 /* The arguments with which `kassay check` would do the same. */
@@ -211,6 +235,7 @@ static bool is_given(const ka_bench_job *job, const ka_settings *all, int pass, 
 {
     return job->jobs[pass][party].candidate.target.kernel ||
            ka_settings_get(all, line_flags[pass][party]) ||
+           (party == KA_BASELINE && goes_back(all)) ||
            (pass == KA_BACKWARD && ka_settings_flag(all, "backward"));
 }
 
@@ -220,7 +245,7 @@ static ka_code check_lineup(const ka_bench_job *job, const ka_settings *all, ka_
 {
     for (int i = 0; i < all->count; i++) {
         const char *name = all->items[i].option->name;
-        if (lineup.sides == 1 && strstr(name, "baseline-"))
+        if (lineup.sides == 1 && strstr(name, "baseline-") && strcmp(name, "baseline-rev") != 0)
             return ka_fail(error, KA_INVALID, "--%s needs --baseline", name);
         if (lineup.passes == 1 && strstr(name, "backward-"))
             return ka_fail(error, KA_INVALID, "--%s needs --backward-call", name);
@@ -252,6 +277,8 @@ ka_code ka_sides_open(ka_bench_job *job, const ka_settings *given, const ka_stri
     ka_settings *settings = &job->implied;
     settings->groups = given->groups;
     KA_TRY(ka_settings_inherit(settings, given, error));
+    if (goes_back(settings) && ka_settings_get(settings, "problem"))
+        return ka_fail(error, KA_INVALID, "give --baseline-rev or --problem, not both");
     KA_TRY(ka_settings_expand_problem(settings, files, "baseline", &job->outline, error));
     KA_TRY(ka_settings_expand_problem(settings, files, "reference", &job->outline, error));
     KA_TRY(ka_settings_expand_writes(settings, files, job->program, error));

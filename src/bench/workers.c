@@ -24,6 +24,8 @@ static void open_pass(ka_workers *workers, ka_timed_pass *pass, ka_mode mode)
             &pass->ring.shape);
         pass->staged[party] =
             kernel->target.copies || kernel->usage.copies || kernel->usage.carries_shapes;
+        pass->prepares[party] = kernel->source.prepare != NULL;
+        pass->prepared[party] = ka_line_tensors(kernel->source.prepare, &kernel->problem);
         session->batching = (ka_batching){.cold = workers->cold, .whole = whole};
         ka_ring_try_device(&pass->ring, party, pass->runs[party] ? &session->runner : NULL);
         memcpy(session->batching.pitch_bytes, pass->ring.pitch_bytes,
@@ -207,13 +209,23 @@ typedef struct turn {
     int party;
     bool timed;
     int faulty_entry;
+    const unsigned *prepared; /* NULL without a --prepare line */
 } turn;
+
+static void put_prepared(void *context)
+{
+    turn *t = context;
+    ka_ring_put_prepared(t->ring, t->party, *t->prepared, t->timed);
+}
 
 static void put(void *context)
 {
     turn *t = context;
-    ka_ring_put(t->ring, t->party, t->timed, t->workers->cold,
-                t->workers->gating[ka_party_side(t->party)] == KA_GATED);
+    if (t->prepared)
+        ka_ring_put_rest(t->ring, t->party, *t->prepared, t->timed, t->workers->cold);
+    else
+        ka_ring_put(t->ring, t->party, t->timed, t->workers->cold,
+                    t->workers->gating[ka_party_side(t->party)] == KA_GATED);
 }
 
 static void take(void *context)
@@ -256,6 +268,21 @@ static ka_code audit_pass(ka_workers *workers, ka_timed_pass *pass, int party, b
     return finding.fault ? stop_at_fault(workers, pass, party, entry, error) : KA_OK;
 }
 
+static ka_code prepare(ka_timed_pass *pass, turn *t, ka_error *error)
+{
+    ka_workers *workers = t->workers;
+    ka_batch batch = {1, put_prepared, NULL, t, workers->core, true};
+    ka_sample sample = {0};
+    ka_outcome outcome;
+    int side = ka_party_side(t->party);
+    t->prepared = &pass->prepared[t->party];
+    KA_TRY(ka_session_time(&pass->sessions[t->party], &batch, &sample, &outcome, error));
+    if (t->timed)
+        workers->prepare_s[side][workers->preparations[side]++ % KA_KEPT_PREPARATIONS] =
+            sample.worker_s;
+    return check_outcome(workers, pass, t->party, &outcome, error);
+}
+
 static ka_code run_pass(ka_workers *workers, ka_timed_pass *pass, int party, bool timed,
                         ka_sample *sample, ka_error *error)
 {
@@ -265,6 +292,8 @@ static ka_code run_pass(ka_workers *workers, ka_timed_pass *pass, int party, boo
     ka_session *session = &pass->sessions[party];
     ka_finding *finding = &workers->fault.finding;
     ka_outcome outcome;
+    if (pass->prepares[party])
+        KA_TRY(prepare(pass, &t, error));
     KA_TRY(ka_session_time(session, &batch, sample, &outcome, error));
     KA_TRY(check_outcome(workers, pass, party, &outcome, error));
     if (t.faulty_entry >= 0)

@@ -15,6 +15,8 @@ typedef struct ka_timed_pass {
     bool runs[KA_PARTIES], staged[KA_PARTIES];
     ka_session sessions[KA_PARTIES];
     int64_t workspace_bytes[KA_PARTIES];
+    bool prepares[KA_PARTIES];
+    unsigned prepared[KA_PARTIES]; /**< the tensors that its --prepare line names */
 } ka_timed_pass;
 
 /** A kernel that went wrong while it was being timed. */
@@ -23,6 +25,8 @@ typedef struct ka_timed_fault {
     int pass, side;
     ka_case c;
 } ka_timed_fault;
+
+enum { KA_KEPT_PREPARATIONS = 255 };
 
 /** Set the first five fields and zero the rest. Do not copy it. Once `fault` has a fault, whatever
  * was running returns KA_CANCELLED. */
@@ -40,6 +44,9 @@ typedef struct ka_workers {
     int core; /**< that the judge shares with the workers' main threads, or -1 */
     ka_timed_fault fault;
     int faulty_party;
+    /** By side: how often its --prepare line ran on timed inputs, and how long the latest took. */
+    int64_t preparations[2];
+    double prepare_s[2][KA_KEPT_PREPARATIONS];
 
     /* For parties whose tensors stay on a device. */
     ka_gating gating[2]; /**< by side */

@@ -76,7 +76,8 @@ static ka_code open_input_maker(ka_job *job, ka_source spec, ka_error *error)
     spec.promises = &job->reference.promises;
     spec.line = spec.promises->make_inputs;
     spec.line_flag = "make-inputs";
-    spec.setup = spec.teardown = spec.workspace = NULL;
+    spec.setup = spec.teardown = spec.workspace = spec.prepare = NULL;
+    spec.built = true;
     spec.makes_inputs = true;
     KA_TRY(ka_source_open(&side->source, &spec, &side->usage, error));
     KA_TRY(ka_target_build(&side->source, &job->reference.problem, &side->target, error));

@@ -92,6 +92,7 @@ ka_code ka_check_spec_read(ka_check_spec *spec, const ka_settings *settings,
     KA_TRY(ka_source_read(&spec->kernel, settings, "call", "", error));
     spec->reference = spec->kernel;
     spec->reference.role = "reference";
+    spec->reference.built = !ka_settings_get(settings, "reference-build") && !spec->kernel.rev;
     return ka_source_read(&spec->reference, settings, "reference", "reference-", error);
 }
 

@@ -30,6 +30,18 @@ static int report(const ka_invocation *invocation, const ka_bench_result *result
     return ka_cli_print_json(json, status);
 }
 
+/* `kassay validate` goes on if the revision had no such kernel, a wrong one, or one that is
+ * emulated. */
+static int fail(const ka_invocation *invocation, const ka_bench_result *result,
+                const ka_error *error)
+{
+    if (!invocation->json || !result->comparison.lineage)
+        return ka_cli_fail(invocation, error);
+    json_t *json = ka_json_error(error);
+    json_object_set_new(json, "revision", ka_revision_json(&result->comparison));
+    return ka_cli_print_json(json, KA_EXIT_ERROR);
+}
+
 static int run(ka_invocation *invocation)
 {
     ka_error error;
@@ -43,7 +55,7 @@ static int run(ka_invocation *invocation)
     job->context = &progress;
     ka_code code = ka_bench_run(job, &invocation->settings, &invocation->operands, &result, &error);
     ka_progress_clear(&progress);
-    int status = code == KA_OK ? report(invocation, &result) : ka_cli_fail(invocation, &error);
+    int status = code == KA_OK ? report(invocation, &result) : fail(invocation, &result, &error);
     ka_bench_result_free(&result);
     ka_bench_job_close(job);
     free(job);

@@ -60,6 +60,7 @@ static void point_at(const ka_source *source, const char *line, ka_text *message
     const char *option = line + 2;
     const char *text = strncmp(option, "setup:", 6) == 0        ? source->setup
                        : strncmp(option, "teardown:", 9) == 0   ? source->teardown
+                       : strncmp(option, "prepare:", 8) == 0    ? source->prepare
                        : strncmp(option, "workspace:", 10) == 0 ? source->workspace
                                                                 : source->line;
     const char *place = strstr(line, ":1:");
@@ -97,6 +98,8 @@ static void list_names(const ka_source *source, const ka_problem *problem, const
 static void advise(const ka_source *source, const ka_problem *problem, const char *line,
                    ka_text *advice)
 {
+    static const char no_half[] = "A line sees an f16 tensor as '_Float16 *'. On x86-64 that takes "
+                                  "GCC 12, Clang 15 or a later one: name it with --cc.";
     static const struct {
         const char *sign, *advice;
         bool in_a_line;
@@ -118,6 +121,8 @@ static void advise(const ka_source *source, const ka_problem *problem, const cha
          "Enable the instruction set, as in --cflags '-mavx2 -mfma' or --cflags -march=native."},
         {"undefined reference", "Name the file that defines it, or its library with --libs (and "
                                 "-fopenmp in --cflags for OpenMP)."},
+        {"_Float16 is not supported", no_half},
+        {"'_Float16' is not supported", no_half},
         {"recompile with -fPIC",
          "Kernels are linked into a shared object, so objects and static libraries need -fPIC."},
     };
@@ -159,7 +164,7 @@ ka_code ka_build_log_explain(const ka_source *source, const ka_problem *problem,
                              const char *scratch, ka_error *error)
 {
     ka_text message = {0}, advice = {0};
-    bool in_a_line = false, in_a_warning = false;
+    bool in_a_line = false, in_a_warning = false, erred = false, unbalanced = false;
     int lines = 0;
     const char *rest = log;
     for (char line[LINE_SIZE]; lines < MOST_LINES && next_line(&rest, line);) {
@@ -167,7 +172,13 @@ ka_code ka_build_log_explain(const ka_source *source, const ka_problem *problem,
         in_a_warning = !fatal && (strstr(line, "warning:") || strstr(line, "warning #") ||
                                   (in_a_warning && (line[0] == ' ' || strstr(line, "note:"))));
         const char *shown = without_scratch(line, scratch);
-        if (!shown || in_a_warning || mentions_the_shim(shown) ||
+        /* An error in the shim may be the cause of all that follow. One that comes after another
+         * is its effect. */
+        bool in_the_shim = fatal && !erred && strncmp(line, "kassay-shim", 11) == 0;
+        shown = in_the_shim ? strstr(line, "error:") : shown;
+        unbalanced |= in_the_shim && strstr(line, "expected");
+        erred |= fatal;
+        if (!shown || in_a_warning || (!in_the_shim && mentions_the_shim(shown)) ||
             (is_about_a_line(line) && !fatal && !strstr(line, "note:")))
             continue;
         if (!strstr(ka_text_string(&message), shown) || line[0] == ' ')
@@ -179,10 +190,11 @@ ka_code ka_build_log_explain(const ka_source *source, const ka_problem *problem,
             advise(source, problem, line, &advice);
         lines++;
     }
-    /* Errors that only the shim shows come from a line that leaves a bracket open. */
     if (!message.length)
-        ka_text_printf(&message, "%s\n",
-                       *log ? "check its brackets and quotes" : "the compiler said nothing");
+        ka_text_printf(&message, "%.*s\n", *log ? (int)strcspn(log, "\n") : LINE_SIZE,
+                       *log ? log : "the compiler said nothing");
+    if (unbalanced && !advice.length)
+        ka_text_add(&advice, "Check the line's brackets and quotes.");
     ka_error_set(error, KA_BUILD, "cannot build --%s '%.300s':\n%.3000s%s", source->line_flag,
                  source->line, ka_text_string(&message), ka_text_string(&advice));
     if (error && !advice.length)

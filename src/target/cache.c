@@ -42,7 +42,7 @@ static ka_code name_build(ka_cache_entry *entry, const char *list, ka_error *err
     ka_digest_add_string(&digest, entry->key);
     ka_digest_add_string(&digest, list);
     ka_digest_finish(&digest, hex);
-    ka_format(name, sizeof name, "%.32s.so", hex);
+    ka_format(name, sizeof name, "%.32s.%s", hex, entry->is_object ? "o" : "so");
     return ka_path_join(entry->path, entry->folder, name, error);
 }
 
@@ -85,6 +85,17 @@ static void tell_parent(const char *lines)
     }
 }
 
+static void hand_over(const ka_cache_entry *entry, const char *lines)
+{
+    tell_parent(lines);
+    for (size_t length; entry->inputs && *lines; lines += length + (lines[length] == '\n')) {
+        size_t lead = strcspn(lines, " \n") + 1;
+        length = strcspn(lines, "\n");
+        if (lead < length && strncmp(lines, ABSENT " ", lead) != 0)
+            ka_strings_printf(entry->inputs, "%.*s", (int)(length - lead), lines + lead);
+    }
+}
+
 static bool is_in_cache(const char *path)
 {
     char root[PATH_MAX], cache[PATH_MAX], real[PATH_MAX];
@@ -103,13 +114,18 @@ void ka_cache_note_input(const char *path)
     tell_parent(line);
 }
 
+ka_code ka_cache_builds_folder(char path[PATH_MAX], ka_error *error)
+{
+    char root[PATH_MAX], absolute[PATH_MAX];
+    KA_TRY(ka_cache_folder(root, error));
+    return ka_path_join(path, realpath(root, absolute) ? absolute : root, "builds", error);
+}
+
 ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_error *error)
 {
-    char root[PATH_MAX], absolute[PATH_MAX], list_path[PATH_MAX];
+    char list_path[PATH_MAX];
     memcpy(entry->key, key, KA_DIGEST_SIZE);
-    KA_TRY(ka_cache_folder(root, error));
-    KA_TRY(
-        ka_path_join(entry->folder, realpath(root, absolute) ? absolute : root, "builds", error));
+    KA_TRY(ka_cache_builds_folder(entry->folder, error));
     KA_TRY(name_list(entry, list_path, error));
 
     ka_text list = {0};
@@ -117,7 +133,7 @@ ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_
                  name_build(entry, list.data, NULL) == KA_OK && is_whole(list.data, entry->path) &&
                  ka_cache_is_current(list.data + KA_DIGEST_SIZE);
     if (found)
-        tell_parent(list.data + KA_DIGEST_SIZE);
+        hand_over(entry, list.data + KA_DIGEST_SIZE);
     ka_text_free(&list);
     if (!found) {
         entry->path[0] = '\0';
@@ -128,7 +144,8 @@ ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_
     return KA_OK;
 }
 
-/* Removes builds that nobody has used for a month, and scratch folders that a kill left behind. */
+/* Removes builds that nobody has used for a month; and after a day, revisions and the scratch
+ * folders that a kill left behind. */
 static void sweep(const char *folder)
 {
     DIR *listing = opendir(folder);
@@ -195,7 +212,7 @@ ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_string
     if (code == KA_OK && name_list(entry, list_path, NULL) == KA_OK)
         code = ka_file_write(list_path, list.data, list.length, error);
     if (code == KA_OK)
-        tell_parent(list.data + KA_DIGEST_SIZE);
+        hand_over(entry, list.data + KA_DIGEST_SIZE);
     ka_text_free(&list);
     return code;
 }
@@ -204,6 +221,13 @@ void ka_cache_end(ka_cache_entry *entry)
 {
     ka_folder_remove(entry->scratch);
     ka_interrupts_release(&entry->mask);
+}
+
+void ka_cache_digest_list(ka_digest *digest, const ka_strings *list)
+{
+    ka_digest_add(digest, &list->count, sizeof list->count);
+    for (int i = 0; i < list->count; i++)
+        ka_digest_add_string(digest, list->items[i]);
 }
 
 void ka_cache_digest_program(ka_digest *digest, const char *program)

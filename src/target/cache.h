@@ -8,7 +8,12 @@
 
 #include <time.h>
 
+/** Start from the first two fields. */
 typedef struct ka_cache_entry {
+    bool is_object; /**< and not a shared one */
+    ka_strings
+        *inputs; /**< gets the files that went into the build, once that is found or stored */
+
     char folder[PATH_MAX];
     char key[KA_DIGEST_SIZE];
     char path[PATH_MAX];    /**< of the build, once found or stored */
@@ -17,6 +22,9 @@ typedef struct ka_cache_entry {
     sigset_t mask;
 } ka_cache_entry;
 
+/** Where builds are kept; absolute. A folder there is removed once it has been untouched for a day.
+ */
+ka_code ka_cache_builds_folder(char path[PATH_MAX], ka_error *error);
 /** Sets `path` if there is a build that is up to date, and empties it if not. */
 ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_error *error);
 /** Makes the scratch folder, and holds back Ctrl-C until ka_cache_end() has removed it. */
@@ -37,5 +45,6 @@ bool ka_cache_is_current(const char *list);
 
 /** Adds what identifies a program: where PATH finds it, and that file's size and time. */
 void ka_cache_digest_program(ka_digest *digest, const char *program);
+void ka_cache_digest_list(ka_digest *digest, const ka_strings *list);
 
 #endif

@@ -3,14 +3,8 @@
 #ifndef KA_TARGET_COMPILE_H
 #define KA_TARGET_COMPILE_H
 
-#include "base/embedded.h"
+#include "target/cuda_build.h"
 #include "target/target.h"
-
-/** What a build by nvcc needs besides. */
-typedef struct ka_cuda_build {
-    ka_strings compiler, library_folders;
-    const ka_embedded *glue; /**< a C++ file to link in, then its headers */
-} ka_cuda_build;
 
 /** Adds the shared object's path to the target's arguments, and sets its environment, toolchain
  * and `cached`. `cuda` is NULL for the host's compiler. */

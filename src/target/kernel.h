@@ -117,8 +117,9 @@ struct ka_driver {
 
     /* Only a timing driver sets these. Its batches differ in size, but calls[i] stays the same. */
     bool timed;
-    bool cold;  /**< a device empties its caches just before start() */
-    bool whole; /**< a kernel that `runs_forward` does so after start(), not before it */
+    bool cold;      /**< a device empties its caches just before start() */
+    bool preparing; /**< this batch is for the kernel's --prepare line, on calls[0] */
+    bool whole;     /**< a kernel that `runs_forward` does so after start(), not before it */
     ka_facts facts;
 
     ka_stray stray;   /**< for the kernel to set */

@@ -1,11 +1,6 @@
-/* Finds the names in a call line, without parsing it: the compiler does that. */
-#include "target/target.h"
+#include "target/line.h"
 
-static const char word_characters[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-
-/* Past the string or comment at `at`; `at` itself if there is none. */
-static const char *past_inert(const char *at)
+const char *ka_line_past_inert(const char *at)
 {
     if (*at == '"' || *at == '\'') {
         char quote = *at++;
@@ -33,9 +28,9 @@ void ka_line_scan(const char *line, ka_strings *values, ka_strings *called)
 {
     for (const char *at = line; at && *at;) {
         const char *start = at;
-        size_t length = strspn(at, word_characters);
+        size_t length = strspn(at, KA_WORD_CHARACTERS);
         if (!length) {
-            at = past_inert(at);
+            at = ka_line_past_inert(at);
             at += at == start;
             continue;
         }
@@ -48,4 +43,15 @@ void ka_line_scan(const char *line, ka_strings *values, ka_strings *called)
         if (list && (*start < '0' || *start > '9') && !ka_strings_contain(list, name))
             ka_strings_add(list, name);
     }
+}
+
+unsigned ka_line_tensors(const char *line, const ka_problem *problem)
+{
+    ka_strings names = {0};
+    unsigned named = 0;
+    ka_line_scan(line, &names, NULL);
+    for (int i = 0; i < problem->signature.tensor_count; i++)
+        named |= (unsigned)ka_strings_contain(&names, problem->signature.tensors[i].name) << i;
+    ka_strings_free(&names);
+    return named;
 }

@@ -15,7 +15,8 @@ typedef struct native {
     void (*run)(ka_frame *frame);
     int64_t (*workspace)(ka_frame *frame);
     int64_t variant;
-    ka_watch *watch; /* NULL if it has no function to watch */
+    ka_watch *watch;          /* NULL if it has no function to watch */
+    const unsigned *prepared; /* as KA_SHIM_PREPARED; NULL without a --prepare line */
 } native;
 
 typedef struct session {
@@ -25,6 +26,9 @@ typedef struct session {
     void **pointers;
     int room; /* calls that `pointers` can hold */
     bool started, exhausted;
+    const unsigned *prepared;
+    bool preparing;
+    char *withheld; /* meanwhile, the tensors that --prepare may not see */
 } session;
 
 static void describe(session *s, const ka_call *call, int64_t variant)
@@ -54,21 +58,71 @@ static bool gather_pointers(session *s)
     return !s->exhausted;
 }
 
+/* Returns the bytes that those tensors take. If there is a copy, it exchanges them for zeros, or
+ * puts them back. */
+static size_t withhold(const session *s, bool restore)
+{
+    const ka_call *call = s->driver->calls;
+    size_t total = 0;
+    for (int i = 0; i < call->tensor_count; i++) {
+        const ka_buffer *buffer = &call->buffers[i];
+        if (!buffer->data || *s->prepared >> i & 1 || ka_call_owner(call, i) != i)
+            continue;
+        size_t bytes = (size_t)buffer->region_bytes;
+        if (s->withheld && restore) {
+            memcpy(buffer->region, s->withheld + total, bytes);
+        } else if (s->withheld) {
+            memcpy(s->withheld + total, buffer->region, bytes);
+            memset(buffer->region, 0, bytes);
+        }
+        total += bytes;
+    }
+    return total;
+}
+
+/* A probe's tensors may be vast, and its answer is never judged. */
+static int begin_preparing(session *s)
+{
+    if (!s->driver->calls->log) {
+        s->withheld = malloc(withhold(s, false) + 1);
+        s->exhausted = !s->withheld;
+        withhold(s, false);
+    }
+    s->preparing = !s->exhausted;
+    return s->preparing ? KA_STEP_PREPARE : KA_STEP_NONE;
+}
+
+static void end_preparing(session *s)
+{
+    withhold(s, true);
+    free(s->withheld);
+    s->withheld = NULL;
+    s->preparing = false;
+}
+
+/* A timing driver asks for the preparation as a batch of its own, since its judge keeps the other
+ * inputs out of the worker's reach until then. Any other batch is one call. */
 static int next_batch(ka_frame *frame)
 {
     session *s = (session *)frame;
     if (s->started)
         s->driver->stop(s->driver, -1);
-    s->started = s->driver->next(s->driver) && gather_pointers(s);
-    if (s->started)
-        s->driver->start(s->driver);
-    return s->started;
+    s->started = false;
+    if (s->preparing)
+        end_preparing(s);
+    else if (!s->driver->next(s->driver) || !gather_pointers(s))
+        return KA_STEP_NONE;
+    else if (s->prepared && !s->driver->timed)
+        return begin_preparing(s);
+    s->started = true;
+    s->driver->start(s->driver);
+    return s->driver->preparing ? KA_STEP_PREPARE : KA_STEP_CALLS;
 }
 
 static ka_ending run(ka_kernel *kernel, ka_driver *driver)
 {
     native *self = (native *)kernel;
-    session s = {.driver = driver};
+    session s = {.driver = driver, .prepared = self->prepared};
     describe(&s, driver->calls, self->variant);
     s.frame.next = next_batch;
     /* A second caller would share the record. */
@@ -82,6 +136,8 @@ static ka_ending run(ka_kernel *kernel, ka_driver *driver)
     /* A line may leave by `return`. */
     if (s.started)
         driver->stop(driver, -1);
+    if (s.preparing)
+        end_preparing(&s);
     free(s.pointers);
     if (s.exhausted)
         ka_format(driver->message, sizeof driver->message, "out of memory");
@@ -151,6 +207,7 @@ ka_code ka_native_load(char *const *arguments, ka_kernel **kernel, ka_error *err
     memcpy(&self->workspace, &workspace, sizeof workspace);
     self->kernel = (ka_kernel){run, workspace ? workspace_bytes : NULL, close_kernel,
                                dlsym(library, KA_SHIM_HAS_SETUP) != NULL};
+    self->prepared = dlsym(library, KA_SHIM_PREPARED);
     self->kernel.twin = &self->kernel;
     self->watch = dlsym(library, KA_WATCH_RECORD);
     ka_format(self->kernel.note, sizeof self->kernel.note, "%s", note ? note : "");
@@ -173,14 +230,37 @@ static ka_code survey(const ka_source *source, ka_usage *usage, ka_error *error)
                        "say how to call the kernel, as in --%s 'my_softmax(x, out, M, N)'",
                        source->line_flag);
     ka_shim_names(source, &usage->names);
-    usage->has_setup = source->setup != NULL;
+    usage->has_setup = source->setup || source->prepare;
     usage->has_workspace = source->workspace != NULL;
     return usage->names.failed ? ka_fail_memory(error) : KA_OK;
+}
+
+/* With every input it could compute the answer, off the clock. */
+static ka_code check_preparing(const ka_source *source, const ka_problem *problem, ka_error *error)
+{
+    const ka_signature *signature = &problem->signature;
+    unsigned named = ka_line_tensors(source->prepare, problem);
+    bool all = source->prepare && !source->role;
+    for (int i = 0; i < signature->input_count; i++)
+        all &= named >> i & 1 || !problem->tensors[i].present;
+    if (all)
+        return ka_fail(error, KA_INVALID,
+                       "--prepare '%.300s' names every input, so it could compute the answer "
+                       "untimed. Name only the weights there, and do the rest in the call",
+                       source->prepare);
+    for (int i = signature->input_count; i < signature->tensor_count; i++)
+        if (named >> i & 1)
+            return ka_fail(error, KA_INVALID,
+                           "--prepare '%.300s' names %s, which only the call may write. Pack into "
+                           "'workspace', with --workspace BYTES, or into memory from --setup",
+                           source->prepare, signature->tensors[i].name);
+    return KA_OK;
 }
 
 static ka_code build(const ka_source *source, const ka_problem *problem, ka_target *target,
                      ka_error *error)
 {
+    KA_TRY(check_preparing(source, problem, error));
     KA_TRY(ka_compile(source, problem, NULL, target, error));
     ka_strings_printf(&target->arguments, "%" PRId64, source->variant);
     ka_strings_add(&target->arguments, source->line);

@@ -28,6 +28,7 @@ typedef struct ka_request {
     ka_call call;
     ka_batching batching; /**< of a session */
     int count;            /**< of a batch */
+    bool preparing;       /**< likewise, as in ka_driver */
 } ka_request;
 
 typedef enum ka_reply_kind {

@@ -1,6 +1,7 @@
 #include "target/rivals.h"
 
-#include "base/file.h"
+#include "target/file_kinds.h"
+#include "target/path_flags.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -22,14 +23,12 @@ static void add_folder(ka_strings *folders, const char *path, size_t length)
 
 static void add_named_folders(const ka_strings *flags, const char *option, ka_strings *folders)
 {
-    size_t length = strlen(option);
-    for (int i = 0; i < flags->count; i++) {
-        if (strncmp(flags->items[i], option, length) != 0)
-            continue;
-        const char *path = flags->items[i] + length;
-        path = *path || i + 1 == flags->count ? path : flags->items[i + 1];
-        add_folder(folders, path, strlen(path));
-    }
+    ka_strings named = {0};
+    ka_flags_values(flags, option, &named);
+    for (int i = 0; i < named.count; i++)
+        add_folder(folders, named.items[i], strlen(named.items[i]));
+    folders->failed |= named.failed;
+    ka_strings_free(&named);
 }
 
 static void add_absent(const ka_strings *folders, const char *name, ka_strings *rivals)
@@ -44,7 +43,7 @@ static void add_absent(const ka_strings *folders, const char *name, ka_strings *
 
 static bool is_library(const char *path)
 {
-    return ka_path_is_among(path, "a so o ") || strstr(path, ".so.");
+    return ka_file_is_in(path, KA_LINKED);
 }
 
 /* The compiler does not say how a header was spelled, so each folder that holds it gives a way. */

@@ -6,11 +6,12 @@
 enum { SETUP_TIMEOUT_S = 600, TEARDOWN_TIMEOUT_S = 10 };
 
 /* Returns when the worker was let go. */
-static double thaw_with(ka_session *session, ka_request_kind kind, int count)
+static double thaw_with(ka_session *session, ka_request_kind kind, const ka_batch *batch)
 {
     ka_request request = ka_runner_request(&session->runner, kind, &session->call);
     request.batching = session->batching;
-    request.count = count;
+    request.count = batch ? batch->count : 0;
+    request.preparing = batch && batch->preparing;
     ka_child_send(&session->runner.child, &request);
     double thawed_s = ka_now_s();
     ka_runner_thaw(&session->runner);
@@ -59,7 +60,7 @@ ka_code ka_session_open(ka_session *session, ka_outcome *outcome, ka_error *erro
     if (!ka_runner_is_isolated(&session->runner))
         return KA_OK;
     ka_reply reply;
-    thaw_with(session, KA_REQUEST_SESSION, 0);
+    thaw_with(session, KA_REQUEST_SESSION, NULL);
     if (!await(session, KA_REPLY_READY, SETUP_TIMEOUT_S, &reply)) {
         reply.outcome.in_setup = session->runner.has_setup;
         return broken(session, &reply, outcome, error);
@@ -118,7 +119,7 @@ static ka_code time_in_worker(ka_session *session, const ka_batch *batch, ka_sam
 
     ka_reply reply;
     bool staged = session->batching.staged;
-    double window_s[2] = {thaw_with(session, KA_REQUEST_BATCH, batch->count)};
+    double window_s[2] = {thaw_with(session, KA_REQUEST_BATCH, batch)};
     if ((staged && !(meet(session, &reply, &window_s[0]) && meet(session, &reply, &window_s[1]))) ||
         !await(session, KA_REPLY_READY, session->timeout_s, &reply))
         return broken(session, &reply, outcome, error);
@@ -178,7 +179,7 @@ void ka_session_close(ka_session *session)
 {
     if (session->open && session->runner.child.process.pid) {
         ka_reply reply;
-        thaw_with(session, KA_REQUEST_BATCH, 0);
+        thaw_with(session, KA_REQUEST_BATCH, NULL);
         if (await(session, KA_REPLY_DONE, TEARDOWN_TIMEOUT_S, &reply))
             ka_runner_freeze(&session->runner);
         else

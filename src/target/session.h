@@ -21,7 +21,8 @@ typedef struct ka_batch {
     int count;
     void (*put)(void *context), (*take)(void *context);
     void *context;
-    int core; /**< where the worker should wake, or -1 */
+    int core;       /**< where the worker should wake, or -1 */
+    bool preparing; /**< as in ka_driver */
 } ka_batch;
 
 /** Set up `runner` as usual, and zero the rest. */

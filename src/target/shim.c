@@ -1,5 +1,7 @@
 #include "target/shim.h"
 
+#include "target/callees.h"
+
 typedef struct writer {
     const ka_source *source;
     const ka_problem *problem;
@@ -48,9 +50,18 @@ static const char prologue[] =
 
 void ka_shim_names(const ka_source *source, ka_strings *names)
 {
-    const char *lines[] = {source->line, source->setup, source->teardown, source->workspace};
+    const char *lines[] = {source->line, source->setup, source->teardown, source->workspace,
+                           source->prepare};
     for (int i = 0; i < KA_COUNT(lines); i++)
         ka_line_scan(lines[i], names, NULL);
+}
+
+void ka_shim_callees(const ka_source *source, ka_strings *called)
+{
+    const char *lines[] = {source->line, source->setup, source->teardown, source->workspace,
+                           source->prepare};
+    for (int i = 0; i < KA_COUNT(lines); i++)
+        ka_callees_of_line(lines[i], called);
 }
 
 static bool is_named(const writer *w, const char *name)
@@ -70,11 +81,14 @@ static bool deserves_warning(const writer *w, const char *name)
     return is_named(w, name) && (attr < 0 || problem->attrs[attr].varies);
 }
 
-static void write_macro_guards(const writer *w)
+static void write_macro_guards(const writer *w, const char *note)
 {
     ka_strings names = {0};
     ka_problem_names(w->problem, &names);
-    ka_text_add(w->out, "KASSAY_EXPORT const char " KA_SHIM_NOTE "[] = \"\"\n");
+    ka_text_add(w->out, "KASSAY_EXPORT const char " KA_SHIM_NOTE "[] = \"");
+    for (; *note; note++)
+        ka_text_printf(w->out, "\\%03o", (unsigned char)*note);
+    ka_text_add(w->out, "\"\n");
     for (int i = 0; i < names.count; i++) {
         const char *name = names.items[i];
         ka_text_printf(w->out, "#ifdef %s\n", name);
@@ -150,16 +164,31 @@ static void write_line(const writer *w, const char *option, const char *line, co
                        option, line, closing);
 }
 
+static void write_preparing(const writer *w)
+{
+    ka_text_printf(w->out,
+                   "int kassay_step;\nwhile ((kassay_step = kassay_f->kassay_next(kassay_f)))\n"
+                   "if (kassay_step == %d) {\nkassay_i = 0;\n",
+                   KA_STEP_PREPARE);
+    write_pointers(w, false);
+    ka_text_add(w->out, "{\n");
+    write_line(w, "prepare", w->source->prepare, ";}");
+    ka_text_add(w->out, "} else\n");
+}
+
 void ka_shim_write(const ka_source *source, const ka_problem *problem,
-                   const char *const element_types[KA_DTYPE_COUNT], ka_text *shim)
+                   const char *const element_types[KA_DTYPE_COUNT], const char *note, ka_text *shim)
 {
     writer w = {source, problem, element_types, .out = shim};
     ka_shim_names(source, &w.named);
     ka_text_add(shim, "#line 1 \"kassay-shim\"\n");
     ka_text_add(shim, prologue);
-    write_macro_guards(&w);
+    write_macro_guards(&w, note);
     if (source->setup)
         ka_text_add(shim, "KASSAY_EXPORT const char " KA_SHIM_HAS_SETUP "[] = \"\";\n");
+    if (source->prepare)
+        ka_text_printf(shim, "KASSAY_EXPORT const unsigned " KA_SHIM_PREPARED " = %uu;\n",
+                       ka_line_tensors(source->prepare, problem));
     if (source->workspace) {
         ka_text_add(shim, "KASSAY_EXPORT int64_t " KA_SHIM_WORKSPACE
                           "(struct kassay_frame *kassay_f) {\n");
@@ -173,8 +202,11 @@ void ka_shim_write(const ka_source *source, const ka_problem *problem,
     write_scalars(&w);
     write_pointers(&w, true);
     write_line(&w, "setup", source->setup, ";");
-    ka_text_add(shim, "while (kassay_f->kassay_next(kassay_f))\n"
-                      "for (kassay_i = 0; kassay_i < kassay_f->kassay_count; kassay_i++) {\n");
+    if (source->prepare)
+        write_preparing(&w);
+    else
+        ka_text_add(shim, "while (kassay_f->kassay_next(kassay_f))\n");
+    ka_text_add(shim, "for (kassay_i = 0; kassay_i < kassay_f->kassay_count; kassay_i++) {\n");
     write_pointers(&w, false);
     ka_text_add(shim, "{\n");
     write_line(&w, source->line_flag, source->line, ";}");

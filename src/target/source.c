@@ -1,5 +1,7 @@
 #include "target/source.h"
 
+#include "target/line.h"
+
 const ka_option_group ka_source_options = {
     "The kernel",
     (const ka_option[]){
@@ -11,8 +13,15 @@ const ka_option_group ka_source_options = {
         {"runner", "COMMAND",
          "an emulator to run it under; default qemu-aarch64, if it is for Arm"},
         {"vector-bits", "LIST", "the lengths of SVE vectors that it supports: 128,256"},
+        {"compile-commands", "PATH",
+         "the project's compile_commands.json, or its folder, for the compiler and flags",
+         KA_OPTION_PATH},
+        {"build", "COMMAND", "runs first, to make a library with the project's own build"},
+        {"rev", "REVISION", "take the kernel from that git revision, not from the working tree"},
         {"setup", "LINE", "runs untimed before the call, in the same scope"},
         {"teardown", "LINE", "runs untimed after it"},
+        {"prepare", "LINE",
+         "packs weights: runs untimed on each new input, and sees only those that it names"},
         {"workspace", "BYTES", "a C expression; the call gets that much as 'workspace'"},
         {"global", "SIZES", "OpenCL: work-items along each axis, as in 'M*64' or 'N,M'"},
         {"local", "SIZES", "OpenCL: the size of a work-group"},
@@ -31,8 +40,12 @@ const ka_option_group ka_reference_options = {
         {"reference-include", "HEADER", "a header that it needs", KA_OPTION_REPEATS},
         {"reference-cc", "COMPILER", "its compiler"},
         {"reference-runner", "COMMAND", "its emulator; not inherited if it has its own compiler"},
+        {"reference-compile-commands", "PATH", "its compile_commands.json", KA_OPTION_PATH},
+        {"reference-build", "COMMAND", "what makes its library"},
+        {"reference-rev", "REVISION", "its git revision"},
         {"reference-setup", "LINE", "its setup"},
         {"reference-teardown", "LINE", "its teardown"},
+        {"reference-prepare", "LINE", "its packing"},
         {"reference-workspace", "BYTES", "its workspace"},
         {"reference-global", "SIZES", "its work-items"},
         {"reference-local", "SIZES", "its work-group"},
@@ -68,6 +81,10 @@ static const struct {
     {"include", offsetof(ka_source, includes), LIST},
     {"setup", offsetof(ka_source, setup)},
     {"teardown", offsetof(ka_source, teardown)},
+    {"prepare", offsetof(ka_source, prepare)},
+    {"compile-commands", offsetof(ka_source, compile_commands)},
+    {"build", offsetof(ka_source, build)},
+    {"rev", offsetof(ka_source, rev)},
     {"workspace", offsetof(ka_source, workspace)},
     {"cflags", offsetof(ka_source, cflags)},
     {"libs", offsetof(ka_source, libs)},
@@ -86,9 +103,31 @@ static const struct {
     {"in-process", offsetof(ka_source, in_process), SWITCH},
 };
 
+/* A line that itself takes whatever its parent's gets only in packed form has no use for packing.
+ */
+static bool does_without_preparing(const ka_source *parent, const char *line)
+{
+    ka_strings prepared = {0}, parents = {0}, own = {0};
+    ka_line_scan(parent->prepare, &prepared, NULL);
+    ka_line_scan(parent->line, &parents, NULL);
+    ka_line_scan(line, &own, NULL);
+    int packed = 0, taken = 0;
+    for (int i = 0; i < prepared.count; i++) {
+        bool only_packed = !ka_strings_contain(&parents, prepared.items[i]);
+        packed += only_packed;
+        taken += only_packed && ka_strings_contain(&own, prepared.items[i]);
+    }
+    ka_strings_free(&prepared);
+    ka_strings_free(&parents);
+    ka_strings_free(&own);
+    return packed && taken == packed;
+}
+
 ka_code ka_source_read(ka_source *source, const ka_settings *settings, const char *line_flag,
                        const char *prefix, ka_error *error)
 {
+    if (does_without_preparing(source, ka_settings_get(settings, line_flag)))
+        source->prepare = NULL;
     source->line_flag = line_flag;
     source->line = ka_settings_get(settings, line_flag);
     for (int i = 0; i < KA_COUNT(fields); i++) {

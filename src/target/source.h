@@ -8,6 +8,7 @@
 
 typedef struct ka_target_kind ka_target_kind;
 typedef struct ka_outline ka_outline;
+typedef struct ka_past ka_past;
 
 /** A second build reports the kernel's branches. Unoptimised, it compares what the source does;
  * but some sources build only as optimised as the user's own. */
@@ -21,6 +22,7 @@ typedef struct ka_source {
     const char *line;
     const char *setup, *teardown, *workspace, *cflags, *libs, *cc;
     const char *runner, *vector_bits;
+    const char *prepare, *compile_commands, *build, *rev;
     const char *global, *local, *device;
     const char *framework, *python, *compiles, *problem_file;
     ka_strings files, includes;
@@ -33,6 +35,9 @@ typedef struct ka_source {
     bool makes_inputs;            /**< its line rewrites the inputs, and has no outputs */
     const ka_problem *definition; /**< see ka_source_define() */
     int64_t variant;              /**< reaches the line as ka_variant, without a rebuild */
+    bool built;                   /**< its `build` has been run */
+    bool compared;                /**< with one that has a `rev`, so it is built in the same way */
+    ka_past *past;                /**< once it is open, if it has a `rev`: see target/history.h */
     ka_tracing tracing;
     const atomic_bool *unwanted; /**< if another thread sets it, a build stops */
     const ka_target_kind *kind;  /**< NULL for the first that claims it */

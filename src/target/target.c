@@ -2,6 +2,7 @@
 
 #include "base/cpu.h"
 #include "base/file.h"
+#include "target/history.h"
 
 #include <sys/stat.h>
 
@@ -53,25 +54,33 @@ static ka_code check_device(const ka_source *source, ka_error *error)
 ka_code ka_source_open(ka_source *source, const ka_source *spec, ka_usage *usage, ka_error *error)
 {
     *source = *spec;
+    source->past = NULL;
     source->files = copy_except(&spec->files, "");
     source->includes = copy_except(&spec->includes, "");
     if (source->files.failed || source->includes.failed)
         return ka_fail_memory(error);
+    KA_TRY(ka_history_open(source, error));
     KA_TRY(check_files(&source->files, error));
 
     for (int i = 0; i < KA_COUNT(kinds) && !source->kind; i++)
         if (kinds[i]->claims(source))
             source->kind = kinds[i];
     /* A device's source is there for another role, if this one's kind is not that device's. */
-    ka_strings_free(&source->files);
-    source->files = copy_except(&spec->files, source->kind == &ka_target_opencl ? "cu cuh "
-                                              : source->kind == &ka_target_cuda ? "cl "
-                                                                                : "cl cu cuh ");
+    ka_strings all = source->files;
+    source->files = copy_except(&all, source->kind == &ka_target_opencl ? "cu cuh "
+                                      : source->kind == &ka_target_cuda ? "cl "
+                                                                        : "cl cu cuh ");
+    ka_strings_free(&all);
     if (source->files.failed)
         return ka_fail_memory(error);
     KA_TRY(check_device(source, error));
-    if (source->runner && !source->role && source->kind != &ka_target_native)
-        return ka_fail(error, KA_INVALID, "--runner is for kernels in C, C++ or assembly");
+    const char *foreign = source->runner             ? "runner"
+                          : source->prepare          ? "prepare"
+                          : source->compile_commands ? "compile-commands"
+                                                     : NULL;
+    if (foreign && source->kind != &ka_target_native && !source->role)
+        return ka_fail(error, KA_INVALID, "--%s is for kernels in C, C++ or assembly", foreign);
+    source->prepare = source->kind == &ka_target_native ? source->prepare : NULL;
     KA_TRY(source->kind->survey(source, usage, error));
     if (source->gradients && !usage->gradients && !source->role)
         return ka_fail(error, KA_INVALID,
@@ -118,6 +127,7 @@ void ka_source_free(ka_source *source)
 {
     ka_strings_free(&source->files);
     ka_strings_free(&source->includes);
+    ka_history_close(source);
 }
 
 const ka_target_kind *ka_target_kind_find(const char *name)
@@ -164,6 +174,7 @@ void ka_target_free(ka_target *target)
     ka_strings_free(&target->command);
     ka_strings_free(&target->warm_command);
     ka_strings_free(&target->env);
+    ka_strings_free(&target->inputs);
     ka_text_free(&target->toolchain);
     ka_text_free(&target->sanitizer);
     ka_text_free(&target->runner);

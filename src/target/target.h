@@ -4,6 +4,7 @@
 #define KA_TARGET_TARGET_H
 
 #include "target/kernel.h"
+#include "target/line.h"
 #include "target/source.h"
 
 enum { KA_SOURCE_LIMIT_BYTES = 64 << 20 };
@@ -36,7 +37,8 @@ typedef struct ka_target {
     /** What starting such a worker takes on an idle machine, for choices that load must not sway.
      */
     double usual_start_s;
-    bool cached; /**< nothing had to be compiled */
+    bool cached;       /**< nothing had to be compiled */
+    ka_strings inputs; /**< the files that its compiler and its linker read */
     ka_branches_seen branches;
     const char *library; /**< the shared object among its arguments, or NULL */
 
@@ -70,12 +72,8 @@ bool ka_source_has(const ka_source *source, const char *extensions);
 bool ka_source_names_callee(const ka_source *source, const char *extensions);
 /** A guess from its names alone, for a machine that may hold neither its files nor a GPU. */
 bool ka_source_suggests_cuda(const ka_source *source);
-#define KA_HOST_SOURCES "c cc cpp cxx c++ C S s "
+#define KA_HOST_SOURCES "c cc cpp cxx c++ C S s asm nasm "
 void ka_source_free(ka_source *source);
-
-/** Adds the identifiers of a C or Python line that stand for values, and, unless `called` is NULL,
- * those that are called. Members, strings and comments are passed over. */
-void ka_line_scan(const char *line, ka_strings *values, ka_strings *called);
 
 /** NULL if there is no such kind. */
 const ka_target_kind *ka_target_kind_find(const char *name);

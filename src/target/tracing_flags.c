@@ -13,7 +13,7 @@ static bool is_dropped(const char *flag, ka_tracing tracing)
     return strcmp(flag, "-s") == 0 || (tracing == KA_TRACED_PLAIN && strncmp(flag, "-O", 2) == 0);
 }
 
-void ka_tracing_change_flags(ka_tracing tracing, bool cuda, ka_strings *cflags, ka_strings *libs)
+void ka_tracing_change_cflags(ka_tracing tracing, ka_strings *cflags)
 {
     ka_strings kept = {.failed = cflags->failed};
     for (int i = 0; i < cflags->count; i++) {
@@ -28,9 +28,6 @@ void ka_tracing_change_flags(ka_tracing tracing, bool cuda, ka_strings *cflags, 
                          "-fsanitize-coverage=trace-pc -fsanitize-coverage=trace-cmp "
                          "-fno-omit-frame-pointer -Wno-error",
                          NULL);
-    if (cuda)
-        ka_strings_add(libs, "-Wl,--wrap=cudaLaunchKernel,--wrap=__cudaLaunchKernel,"
-                             "--wrap=cudaLaunchKernelExC,--wrap=cudaLaunchCooperativeKernel");
     if (tracing != KA_TRACED_PLAIN)
         return;
     /* An optimiser merges comparisons, turns branches into selects and blurs the lines. Code that
@@ -38,7 +35,15 @@ void ka_tracing_change_flags(ka_tracing tracing, bool cuda, ka_strings *cflags, 
      * addresses from 0, and so the rest starts far above. */
     ka_strings_add_words(
         cflags, "-O0 -gdwarf-4 -g1 -ffunction-sections -fdata-sections -fvisibility=hidden", NULL);
-    ka_strings_add(libs, "-Wl,--gc-sections,-Ttext-segment=0x10000000");
+}
+
+void ka_tracing_change_libs(ka_tracing tracing, bool cuda, ka_strings *libs)
+{
+    if (cuda)
+        ka_strings_add(libs, "-Wl,--wrap=cudaLaunchKernel,--wrap=__cudaLaunchKernel,"
+                             "--wrap=cudaLaunchKernelExC,--wrap=cudaLaunchCooperativeKernel");
+    if (tracing == KA_TRACED_PLAIN)
+        ka_strings_add(libs, "-Wl,--gc-sections,-Ttext-segment=0x10000000");
 }
 
 void ka_tracing_suit_compiler(const char *version, ka_strings *cflags)

@@ -32,6 +32,7 @@ static int next(ka_stopwatch *watch)
         return 0;
     if (known)
         sched_setaffinity(0, sizeof cores, &cores);
+    watch->driver.preparing = request.preparing;
     return request.count;
 }
 

@@ -59,6 +59,7 @@ static json_t *side_json(const ka_bench_result *result, const ka_point *point, i
         {"mean_s", t->seconds.mean},
         {"empty_call_s", t->empty_s},
         {"host_s", t->host_s},
+        {"prepare_s", t->prepare_s},
         {"cores_used", t->cores_used},
         {"gflops", t->flops_per_s / 1e9},
         {"gb_per_s", t->bytes_per_s / 1e9},
@@ -146,6 +147,20 @@ static json_t *checked_json(const ka_bench_result *result)
     return json;
 }
 
+json_t *ka_revision_json(const ka_comparison *comparison)
+{
+    static const char *const states[] = {[KA_CHANGED] = "changed",
+                                         [KA_UNCHANGED] = "unchanged",
+                                         [KA_NEW] = "new",
+                                         [KA_WAS_WRONG] = "was_wrong"};
+    if (!comparison->lineage)
+        return json_null();
+    return json_pack("{s:o, s:s, s:s, s:b, s:o}", "name", ka_json_string(comparison->revision),
+                     "commit", comparison->commit, "state", states[comparison->lineage],
+                     "comparable", !comparison->moot, "changed_files",
+                     ka_json_strings(&comparison->changed));
+}
+
 json_t *ka_bench_json(const ka_bench_result *result)
 {
     const ka_problem *problem = result->problem;
@@ -169,6 +184,8 @@ json_t *ka_bench_json(const ka_bench_result *result)
                         "context", machine_json(result)));
     json_decref(check);
     json_object_set_new(json, "complete", json_boolean(ka_bench_is_complete(result)));
+    json_object_set_new(json, "identical", json_boolean(result->comparison.identical));
+    json_object_set_new(json, "revision", ka_revision_json(&result->comparison));
     json_t *swept = json_array();
     for (int i = 0; i < result->swept_count; i++)
         json_array_append_new(swept, json_string(result->swept[i]));

@@ -20,6 +20,8 @@
  * Without a sweep, the last point's keys are repeated at the top; otherwise speed, speedup and
  * interval are null there. Whatever was not measured is null. */
 json_t *ka_bench_json(const ka_bench_result *result);
+/** What that has under "revision". */
+json_t *ka_revision_json(const ka_comparison *comparison);
 void ka_bench_text(ka_text *text, const ka_bench_result *result, bool colour);
 /** One side's conditions, under the names that a record gives them. */
 json_t *ka_bench_context(const ka_bench_result *result, const ka_point *point, int side);

@@ -19,7 +19,9 @@ static void add_verdict(ka_text *text, const ka_bench_result *result, const ka_p
     ka_text_add_toned(text, colour, KA_BOLD, point->label);
     if (result->points[result->point_count - 1].mode != KA_FORWARD)
         ka_text_printf(text, " %s", ka_mode_names[point->mode]);
-    if (point->speed) {
+    if (result->comparison.lineage == KA_UNCHANGED) {
+        ka_text_add(text, ": unchanged");
+    } else if (point->speed) {
         ka_text_add(text, ": ");
         ka_tone tone = point->speed == KA_FASTER   ? KA_GREEN
                        : point->speed == KA_SLOWER ? KA_RED
@@ -80,6 +82,46 @@ static void add_meters(ka_text *text, const ka_point *point, int side, bool colo
         ka_text_add_field(text, colour, KA_DIM, ka_party_names[side], line + 2, true);
 }
 
+static void add_preparing(ka_text *text, const ka_point *point, bool colour)
+{
+    const ka_timing *ours = &point->timings[0], *theirs = &point->timings[point->sides - 1];
+    char line[256] = "";
+    for (int side = 0; side < point->sides; side++)
+        if (!isnan(point->timings[side].prepare_s))
+            ka_append(line, sizeof line, "%s%s for the %s", line[0] ? " and " : "",
+                      ka_word_duration(point->timings[side].prepare_s).text, ka_party_names[side]);
+    if (!line[0])
+        return;
+    ka_append(line, sizeof line, ", not counted above");
+    double cost_s = ours->prepare_s - (isnan(theirs->prepare_s) ? 0 : theirs->prepare_s);
+    double gain_s = theirs->seconds.median - ours->seconds.median;
+    if (point->speed == KA_FASTER && cost_s > 0 && gain_s > 0)
+        ka_append(line, sizeof line, "; repaid in %.0f call%s", ceil(cost_s / gain_s),
+                  cost_s > gain_s ? "s" : "");
+    ka_text_add_field(text, colour, KA_DIM, "prepare", line, true);
+}
+
+static void add_comparison(ka_text *text, const ka_comparison *comparison, bool colour)
+{
+    ka_text line = {0};
+    if (comparison->identical)
+        ka_text_add_field(
+            text, colour, KA_YELLOW, "identical",
+            comparison->lineage
+                ? "the call reaches the same code on both sides, so only one was timed"
+                : "both sides are the same code, so any difference is noise",
+            true);
+    if (!comparison->lineage)
+        return;
+    ka_text_printf(&line, "%s, at %.12s; %s", comparison->revision, comparison->commit,
+                   comparison->changed.count ? "changed since:"
+                                             : "none of the kernel's files has changed since");
+    for (int i = 0; i < comparison->changed.count; i++)
+        ka_text_printf(&line, "%s %s", i ? "," : "", comparison->changed.items[i]);
+    ka_text_add_field(text, colour, KA_DIM, "revision", ka_text_string(&line), true);
+    ka_text_free(&line);
+}
+
 static void add_point(ka_text *text, const ka_bench_result *result, const ka_point *point,
                       bool colour)
 {
@@ -89,6 +131,7 @@ static void add_point(ka_text *text, const ka_bench_result *result, const ka_poi
     add_table(text, point, colour);
     for (int side = 0; side < point->sides; side++)
         add_meters(text, point, side, colour);
+    add_preparing(text, point, colour);
     if (point->trade_off) {
         ka_format(line, sizeof line, "%s, with %.2g times the baseline's memory",
                   point->speed == KA_FASTER ? "faster but larger" : "smaller but slower",
@@ -131,7 +174,7 @@ static void add_context(ka_text *text, const ka_bench_result *result, bool colou
     }
     ka_format(line, sizeof line, "up to %d thread%s, %s cache", result->threads,
               result->threads == 1 ? "" : "s", result->cold ? "cold" : "warm");
-    if (point->speed)
+    if (point->sides > 1)
         ka_append(line, sizeof line, ", %g%% intervals; within %g%% is the same",
                   100 * KA_CONFIDENCE, 100 * result->noise);
     ka_text_add_field(text, colour, KA_DIM, "conditions", line, true);
@@ -154,8 +197,10 @@ void ka_bench_text(ka_text *text, const ka_bench_result *result, bool colour)
     ka_text_printf(text, "  %s %s: %s\n", result->problem->op->name,
                    ka_problem_types_text(result->problem, (char[KA_TYPES_TEXT_SIZE]){0}),
                    !result->passed                ? "right, but not fast enough"
+                   : result->comparison.identical ? "right, and identical to the baseline"
                    : result->points[0].sides == 1 ? "the kernel is right"
                                                   : "both kernels are right");
+    add_comparison(text, &result->comparison, colour);
     for (int i = 0; i < result->point_count; i++)
         add_point(text, result, &result->points[i], colour);
     add_context(text, result, colour);
