@@ -20,9 +20,10 @@ install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/kassay)
 write_basic_package_version_file(${generated}/kassay-config-version.cmake
   COMPATIBILITY SameMajorVersion)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kassay)
-install(EXPORT kassay-targets NAMESPACE kassay:: FILE kassay-config.cmake
+install(EXPORT kassay-targets NAMESPACE kassay:: FILE kassay-targets.cmake
   DESTINATION ${package_folder})
-install(FILES ${generated}/kassay-config-version.cmake DESTINATION ${package_folder})
+install(FILES cmake/kassay-config.cmake cmake/kassay-functions.cmake
+  ${generated}/kassay-config-version.cmake DESTINATION ${package_folder})
 
 # The pkg-config file.
 foreach(folder LIBDIR INCLUDEDIR)

@@ -2,6 +2,14 @@
 #include "cli/command.h"
 #include "validate/starter.h"
 
+static const ka_option_group init_options = {
+    "The file",
+    (const ka_option[]){
+        {"add", NULL, "add the kernel to the kassay.yaml that is here"},
+        {0},
+    },
+};
+
 static int report(const ka_invocation *invocation, const ka_strings *written)
 {
     if (invocation->json) {
@@ -20,7 +28,10 @@ static int run(ka_invocation *invocation)
 {
     ka_error error;
     ka_strings written = {0};
-    ka_code code = ka_starter_write(&invocation->operands, &invocation->settings, &written, &error);
+    bool adding = ka_settings_flag(&invocation->settings, "add");
+    ka_settings_remove(&invocation->settings, "add");
+    ka_code code =
+        ka_starter_write(&invocation->operands, &invocation->settings, adding, &written, &error);
     int status = code == KA_OK ? report(invocation, &written) : ka_cli_fail(invocation, &error);
     ka_strings_free(&written);
     return status;
@@ -32,6 +43,6 @@ const ka_command ka_command_init = {
     .most_operands = INT32_MAX,
     .summary = "Write a kassay.yaml, for your kernel or for an example",
     .example = "kassay init softmax.c --op softmax --call 'softmax_avx2(x, out, M, N)'",
-    .groups = ka_bench_option_groups,
+    .groups = (const ka_option_group *const[]){&init_options, KA_BENCH_OPTION_GROUPS, NULL},
     .run = run,
 };

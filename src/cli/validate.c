@@ -20,7 +20,9 @@ static const ka_option_group validate_options = {
     (const ka_option[]){
         {"out", "DIR", "for the report; default kassay-report, beside the file", KA_OPTION_PATH},
         {"jobs", "N", "checks at a time; default one for each core"},
-        {"faster-than", "X", "for the summary only; the gate is a kernel's require-speedup"},
+        {"faster-than", "X", "for the summary only; the gate is require-speedup"},
+        {"baseline-rev", "REVISION", "time every kernel against itself at that git revision"},
+        {"require-speedup", "X", "for every kernel with a baseline; 0.98 stops a regression"},
         {"fresh", NULL, "run unchanged kernels again, too"},
         {"profile", NULL, "profile the candidate and the baseline"},
         {"lock-clocks", NULL, "let ncu hold the GPU at its base clocks, for all who use it"},
@@ -158,6 +160,12 @@ static int run_validate(ka_invocation *invocation)
     ka_code code = read_options(&invocation->settings, &request, &error);
     if (code == KA_OK)
         code = read_config(invocation, &p, &config, &error);
+    if (code == KA_OK)
+        code = ka_settings_real(&invocation->settings, "require-speedup", 1e-6, 1e9, &(double){0},
+                                &error);
+    if (code == KA_OK)
+        code = ka_config_adapt(&config, ka_settings_get(&invocation->settings, "baseline-rev"),
+                               ka_settings_get(&invocation->settings, "require-speedup"), &error);
     if (code == KA_OK) {
         /* A replay runs in the file's folder, from where a relative path would lead nowhere. */
         bool stays = !strchr(invocation->argv[0], '/') || strcmp(p.folder, ".") == 0;

@@ -116,7 +116,9 @@ json_t *ka_assess(const json_t *bench)
         ka_json_number(exp(t.log_low / t.points)), ka_json_number(exp(t.log_high / t.points)),
         "memory", name_memory(&t), "memory_ratio",
         t.measured ? ka_json_number(exp(t.log_memory / t.measured)) : NULL, "text",
-        describe(&t, faster, smaller));
+        json_is_true(json_object_get(bench, "identical"))
+            ? json_string("both sides are the same code")
+            : describe(&t, faster, smaller));
 }
 
 /* An interval just above 1 may still be within --noise, which no point then calls faster. */

@@ -2,26 +2,31 @@
 
 #include "bench/bench.h"
 #include "report/json.h"
+#include "validate/matrix.h"
 #include "validate/pattern.h"
-#include "validate/tree.h"
+#include "validate/requires.h"
+#include "validate/variables.h"
 
 #include <stdlib.h>
 
 /* Aliases can make a small file stand for a huge one. */
-enum { MOST_VALUE_BYTES = 100000, MOST_VALUES = 1000, MOST_TOTAL_BYTES = 512 << 20 };
+enum { MOST_VALUES = 1000, MOST_REQUIREMENTS = 32, MOST_TOTAL_BYTES = 512 << 20 };
 
 typedef struct reader {
     ka_tree tree;
     ka_config *config;
     const yaml_node_t *defaults;
     json_t *names; /* how often each has been asked for */
+    ka_matrix matrix;
+    ka_text label; /* of the matrix's present cell */
+    ka_strings features;
     int room;
     size_t total_bytes;
 } reader;
 
 static const char *const top_keys[] = {"style", "test", "repair", "defaults", "kernels", NULL};
 static const char *const style_keys[] = {"check", "fix", NULL};
-static const char *const entry_keys[] = {"name", "source", NULL};
+static const char *const entry_keys[] = {"name", "source", "matrix", "requires", "expect", NULL};
 static const ka_option_group *const no_groups[] = {NULL};
 
 /* A kernel's keys are the flags of both commands. */
@@ -49,7 +54,7 @@ static ka_code unknown_key(reader *r, const ka_pairs *pairs, int at, const char 
 {
     const char *key = ka_tree_key(pairs, at);
     bool in_entry = keys == entry_keys;
-    char known[128] = "; the keys here are";
+    char known[192] = "; the keys here are";
     ka_suggestion near = {.typed = key + strspn(key, "-")};
     for (int i = 0; keys[i]; i++) {
         ka_suggestion_offer(&near, keys[i]);
@@ -75,10 +80,44 @@ static ka_code unknown_key(reader *r, const ka_pairs *pairs, int at, const char 
     return ka_tree_fail(&r->tree, pairs->keys[at], "unknown key '%s'%s", key, hint);
 }
 
+static bool is_kernels_key(const char *key)
+{
+    return strcmp(key, "matrix") != 0 && (find_option(key) || key_index(entry_keys, key) >= 0);
+}
+
+/* A line of C keeps its dollars, and a command leaves them to the shell. */
+static bool takes_variables(const char *key)
+{
+    static const char *const forms[] = {"FLAGS", "HEADER", "COMPILER", "PROGRAM", "REVISION", NULL};
+    const ka_option *option = find_option(key);
+    return option ? option->traits & KA_OPTION_PATH || strstr(option->name, "runner") ||
+                        (option->value && key_index(forms, option->value) >= 0)
+                  : strcmp(key, "source") == 0;
+}
+
+/* Adds one value, with the matrix's variables filled in, and then the environment's. */
+static ka_code read_scalar(reader *r, const yaml_node_t *node, const char *key, ka_text *text)
+{
+    ka_text written = {0}, filled = {0};
+    ka_error unset;
+    ka_code code = ka_tree_scalar(&r->tree, node, key, &written);
+    ka_matrix_fill(&r->matrix, ka_text_string(&written), &filled);
+    if (!takes_variables(key))
+        ka_text_add(text, ka_text_string(&filled));
+    else if (code == KA_OK &&
+             ka_variables_fill(ka_text_string(&filled), KA_MOST_VALUE_BYTES, text, &unset) != KA_OK)
+        code = ka_tree_fail(&r->tree, node, "%s", unset.message);
+    if (code == KA_OK && (written.failed || filled.failed || text->failed))
+        code = ka_fail_memory(r->tree.error);
+    ka_text_free(&written);
+    ka_text_free(&filled);
+    return code;
+}
+
 static ka_code read_string(reader *r, const yaml_node_t *node, const char *key, char **string)
 {
     ka_text text = {0};
-    ka_code code = ka_tree_scalar(&r->tree, node, key, &text);
+    ka_code code = read_scalar(r, node, key, &text);
     if (code == KA_OK && !text.length)
         code = ka_tree_fail(&r->tree, node, "'%s' is empty", key);
     *string = ka_text_take(&text);
@@ -92,12 +131,12 @@ static ka_code join(reader *r, const yaml_node_t *node, const ka_option *option,
     bool list = strcmp(form, "LINE") != 0;
     const char *between = strcmp(form, "FLAGS") == 0 ? " " : strchr(form, ':') ? ":" : ",";
     if (!list)
-        return ka_tree_scalar(&r->tree, node, option->name, text);
+        return read_scalar(r, node, option->name, text);
     const yaml_node_t *item;
-    for (int i = 0; text->length <= MOST_VALUE_BYTES && (item = ka_tree_item(&r->tree, node, i));
+    for (int i = 0; text->length <= KA_MOST_VALUE_BYTES && (item = ka_tree_item(&r->tree, node, i));
          i++) {
         ka_text_add(text, i ? between : "");
-        KA_TRY(ka_tree_scalar(&r->tree, item, option->name, text));
+        KA_TRY(read_scalar(r, item, option->name, text));
     }
     return KA_OK;
 }
@@ -118,9 +157,10 @@ static ka_code add_value(reader *r, ka_entry *entry, const ka_option *option, co
     ka_text text = {0};
     ka_text_printf(&text, "%s%s", name ? name : "", name ? "=" : "");
     ka_code code = join(r, node, option, &text);
-    if (code == KA_OK && (text.length > MOST_VALUE_BYTES || entry->settings.count >= MOST_VALUES))
+    if (code == KA_OK &&
+        (text.length > KA_MOST_VALUE_BYTES || entry->settings.count >= MOST_VALUES))
         code = ka_tree_fail(&r->tree, node, "a kernel may have %d values of up to %d bytes",
-                            MOST_VALUES, MOST_VALUE_BYTES);
+                            MOST_VALUES, KA_MOST_VALUE_BYTES);
     if (code == KA_OK)
         code = add_setting(entry, option, ka_text_string(&text), r->tree.error);
     ka_text_free(&text);
@@ -172,7 +212,7 @@ static ka_code read_files(reader *r, ka_entry *entry, const yaml_node_t *node)
     for (int i = 0; (item = ka_tree_item(&r->tree, node, i)); i++) {
         char *path = NULL;
         ka_code code = read_string(r, item, "source", &path);
-        if (code == KA_OK && (i >= MOST_VALUES || strlen(path) > MOST_VALUE_BYTES))
+        if (code == KA_OK && (i >= MOST_VALUES || strlen(path) > KA_MOST_VALUE_BYTES))
             code = ka_tree_fail(&r->tree, node, "'source' has too many files, or too long a path");
         if (code == KA_OK)
             ka_strings_add(&entry->files, path);
@@ -182,19 +222,75 @@ static ka_code read_files(reader *r, ka_entry *entry, const yaml_node_t *node)
     return entry->files.failed ? ka_fail_memory(r->tree.error) : KA_OK;
 }
 
+static ka_code read_requirements(reader *r, ka_entry *entry, const yaml_node_t *node)
+{
+    ka_text lacking = {0};
+    ka_code code = KA_OK;
+    const yaml_node_t *item;
+    for (int i = 0; code == KA_OK && (item = ka_tree_item(&r->tree, node, i)); i++) {
+        char *name = NULL;
+        ka_error mistake;
+        code = i < MOST_REQUIREMENTS ? read_string(r, item, "requires", &name)
+                                     : ka_tree_fail(&r->tree, node, "'requires' may list %d things",
+                                                    MOST_REQUIREMENTS);
+        if (code == KA_OK && ka_requirement_check(name, &r->features, &lacking, &mistake) != KA_OK)
+            code = ka_tree_fail(&r->tree, item, "%s", mistake.message);
+        free(name);
+    }
+    entry->lacking = lacking.length ? ka_text_take(&lacking) : NULL;
+    return code;
+}
+
+static ka_code read_expectation(reader *r, ka_entry *entry, const yaml_node_t *node)
+{
+    char *word = NULL;
+    ka_code code = read_string(r, node, "expect", &word);
+    int index = code == KA_OK ? index_of((const char *const[]){"pass", "fail", NULL}, word) : 0;
+    if (index < 0)
+        code = ka_tree_fail(&r->tree, node, "'expect' is pass or fail, not '%s'", word);
+    entry->expects_failure = index == 1;
+    free(word);
+    return code;
+}
+
+/* The defaults, on their own, have no matrix to fill them in. */
+static bool awaits_a_kernel(reader *r, const yaml_node_t *node, const yaml_node_t *value)
+{
+    const yaml_node_t *item;
+    for (int i = 0; node == r->defaults && (item = ka_tree_item(&r->tree, value, i)); i++)
+        if (item->type == YAML_SCALAR_NODE && strchr((const char *)item->data.scalar.value, '{'))
+            return true;
+    return false;
+}
+
+/* A kernel's own keys come before its cell's, and those before the defaults. */
 static ka_code read_entry(reader *r, const yaml_node_t *node, ka_entry *entry)
 {
     ka_pairs pairs = {0};
     KA_TRY(ka_tree_pairs(&r->tree, node, node == r->defaults ? "'defaults'" : "a kernel", &pairs));
+    ka_matrix_add_keys(&r->matrix, &pairs);
     if (r->defaults)
         KA_TRY(ka_tree_pairs(&r->tree, r->defaults, "'defaults'", &pairs));
+    const yaml_node_t *name = ka_pairs_find(&pairs, "name");
+    ka_text_free(&r->label);
+    ka_matrix_label(&r->matrix,
+                    name && name->type == YAML_SCALAR_NODE ? (const char *)name->data.scalar.value
+                                                           : "",
+                    &r->label);
     for (int i = 0; i < pairs.count; i++) {
         const char *key = ka_tree_key(&pairs, i);
         const ka_option *option = find_option(key);
+        if (strcmp(key, "matrix") == 0 ||
+            (is_kernels_key(key) && awaits_a_kernel(r, node, pairs.values[i])))
+            continue;
         if (strcmp(key, "name") == 0)
             KA_TRY(read_string(r, pairs.values[i], key, &entry->name));
         else if (strcmp(key, "source") == 0)
             KA_TRY(read_files(r, entry, pairs.values[i]));
+        else if (strcmp(key, "requires") == 0)
+            KA_TRY(read_requirements(r, entry, pairs.values[i]));
+        else if (strcmp(key, "expect") == 0)
+            KA_TRY(read_expectation(r, entry, pairs.values[i]));
         else if (option)
             KA_TRY(read_option(r, entry, option, pairs.values[i]));
         else
@@ -214,6 +310,7 @@ static ka_code name_kernel(reader *r, const yaml_node_t *node, const ka_entry *m
         ka_text_add(&name, *path ? path : op ? op : "kernel");
     else if (matched && !strstr(model->name, "{stem}"))
         ka_text_printf(&name, ":%s", path);
+    ka_text_add(&name, ka_text_string(&r->label));
     for (json_int_t uses = 1; uses;) {
         uses = json_integer_value(json_object_get(r->names, ka_text_string(&name)));
         json_object_set_new_nocheck(r->names, ka_text_string(&name), json_integer(uses + 1));
@@ -246,7 +343,9 @@ static ka_code add_kernel(reader *r, const yaml_node_t *node, const ka_entry *mo
         config->entries = entries;
     }
     ka_entry *entry = &config->entries[config->count++];
-    *entry = (ka_entry){0};
+    *entry = (ka_entry){.expects_failure = model->expects_failure};
+    if (model->lacking && !(entry->lacking = strdup(model->lacking)))
+        return ka_fail_memory(r->tree.error);
     ka_code code = name_kernel(r, node, model, globbed >= 0, match, entry);
     int files = model->files.count;
     for (int i = 0; code == KA_OK && i < files + model->settings.count; i++) {
@@ -291,19 +390,36 @@ static ka_code expand(reader *r, const yaml_node_t *node, const ka_entry *model)
     return code;
 }
 
-static ka_code read_kernels(reader *r, const yaml_node_t *list)
+static ka_code read_cells(reader *r, const yaml_node_t *node)
 {
-    if (list->type != YAML_SEQUENCE_NODE)
-        return ka_tree_fail(&r->tree, list, "'kernels' must be a list: start each one with '- '");
-    const yaml_node_t *node;
-    for (int i = 0; (node = ka_tree_item(&r->tree, list, i)); i++) {
+    const yaml_node_t *owners[] = {node, r->defaults};
+    r->matrix.count = 0;
+    for (int i = 0; i < KA_COUNT(owners) && owners[i]; i++) {
+        ka_pairs pairs = {0};
+        KA_TRY(ka_tree_pairs(&r->tree, owners[i], "a kernel", &pairs));
+        if (ka_pairs_find(&pairs, "matrix"))
+            KA_TRY(ka_matrix_add(&r->matrix, ka_pairs_find(&pairs, "matrix"), KA_MOST_KERNELS));
+    }
+    do {
         ka_entry model = {0};
+        KA_TRY(ka_matrix_enter(&r->matrix));
         ka_code code = read_entry(r, node, &model);
         if (code == KA_OK)
             code = expand(r, node, &model);
         ka_entry_free(&model);
         KA_TRY(code);
-    }
+    } while (ka_matrix_step(&r->matrix));
+    return KA_OK;
+}
+
+static ka_code read_kernels(reader *r, const yaml_node_t *list)
+{
+    if (list->type != YAML_SEQUENCE_NODE)
+        return ka_tree_fail(&r->tree, list, "'kernels' must be a list: start each one with '- '");
+    const yaml_node_t *node;
+    for (int i = 0; (node = ka_tree_item(&r->tree, list, i)); i++)
+        KA_TRY(read_cells(r, node));
+    KA_TRY(ka_matrix_check_uses(&r->tree, r->matrix.uses));
     return r->config->count ? KA_OK : ka_tree_fail(&r->tree, list, "'kernels' lists no kernel");
 }
 
@@ -365,7 +481,11 @@ ka_code ka_config_parse(ka_config *config, const char *text, size_t size, const 
     const yaml_node_t *root;
     KA_TRY(ka_tree_load(&r.tree, text, size, &root));
     r.names = json_object();
-    ka_code code = r.names ? read_root(&r, root) : ka_fail_memory(error);
+    r.matrix = (ka_matrix){&r.tree, is_kernels_key, json_object()};
+    ka_code code = r.names && r.matrix.uses ? read_root(&r, root) : ka_fail_memory(error);
+    json_decref(r.matrix.uses);
+    ka_text_free(&r.label);
+    ka_strings_free(&r.features);
     json_decref(r.names);
     ka_tree_free(&r.tree);
     return code;

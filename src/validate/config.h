@@ -12,17 +12,24 @@ typedef struct ka_entry {
     char *name;
     ka_strings files;
     ka_settings settings; /**< of `kassay check` and `kassay bench` together */
+    char *lacking;        /**< why it is skipped on this machine, or NULL */
+    bool expects_failure;
+    char *build; /**< once ka_config_adapt() has taken it from the settings; or NULL */
 } ka_entry;
 
 typedef struct ka_config {
     char *style_check, *style_fix, *test, *repair; /**< shell commands; NULL if not given */
-    ka_entry *entries;                             /**< one for each kernel, globs expanded */
+    ka_entry *entries; /**< one for each kernel, with globs and matrices expanded */
     int count;
 } ka_config;
 
 /** `text` is UTF-8, and `label` names it in messages. Globs are matched in the current folder.
  * Free the config whatever this returns. */
 ka_code ka_config_parse(ka_config *config, const char *text, size_t size, const char *label,
+                        ka_error *error);
+/** Readies it for a run that makes each kernel's `build` itself. `revision` and `speedup` are NULL,
+ * or the --baseline-rev and the --require-speedup for every kernel. */
+ka_code ka_config_adapt(ka_config *config, const char *revision, const char *speedup,
                         ka_error *error);
 void ka_config_free(ka_config *config);
 

@@ -42,7 +42,9 @@ bool ka_entry_uses_cuda(const ka_entry *entry)
 void ka_entry_free(ka_entry *entry)
 {
     free(entry->name);
+    free(entry->lacking);
+    free(entry->build);
     ka_strings_free(&entry->files);
     ka_settings_free(&entry->settings);
-    entry->name = NULL;
+    entry->name = entry->lacking = entry->build = NULL;
 }

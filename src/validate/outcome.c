@@ -8,6 +8,7 @@
 typedef struct totals {
     int correct, partial, wrong, check_errors, bench_errors, too_slow;
     int timed, compared, faster, undecided, reused, profiled;
+    int skipped, known_faults, mended, unchanged;
 } totals;
 
 /* The last thing that judged the kernel; a bench only follows a check that passed. */
@@ -22,10 +23,36 @@ static json_t *first_failure(const ka_submission *kernel)
     return json_array_get(json_object_get(last_result(kernel), "failures"), 0);
 }
 
+static bool has_passed(const ka_submission *kernel)
+{
+    return ka_json_says(ka_submission_result(kernel, KA_CHECKING), "verdict", "pass") &&
+           !first_failure(kernel);
+}
+
+static bool has_known_fault(const ka_submission *kernel)
+{
+    return kernel->entry->expects_failure && first_failure(kernel);
+}
+
+static bool is_mended(const ka_submission *kernel)
+{
+    return kernel->entry->expects_failure && has_passed(kernel) &&
+           !ka_json_says(last_result(kernel), "verdict", "error");
+}
+
 bool ka_submission_is_rejected(const ka_submission *kernel)
 {
-    json_t *check = ka_submission_result(kernel, KA_CHECKING);
-    return check && (!ka_json_says(check, "verdict", "pass") || first_failure(kernel));
+    return ka_submission_result(kernel, KA_CHECKING) && !has_passed(kernel) &&
+           !has_known_fault(kernel);
+}
+
+static const char *verdict_of(const ka_submission *kernel)
+{
+    return kernel->entry->lacking    ? "skipped"
+           : !last_result(kernel)    ? "not_run"
+           : has_known_fault(kernel) ? "known_fault"
+           : is_mended(kernel)       ? "fail"
+                                     : ka_json_text(last_result(kernel), "verdict");
 }
 
 /* A build's log starts with a heading; what went wrong is on the first line that says "error". */
@@ -56,6 +83,10 @@ static void add_shortfall(ka_text *text, const json_t *bench)
 json_t *ka_submission_cause(const ka_submission *kernel)
 {
     json_t *result = last_result(kernel), *failure = first_failure(kernel);
+    if (kernel->entry->lacking)
+        return ka_json_string(kernel->entry->lacking);
+    if (is_mended(kernel))
+        return json_string("its known fault is gone: remove 'expect: fail'");
     if (!result || ka_json_says(result, "verdict", "pass"))
         return json_null();
     ka_text text = {0};
@@ -88,7 +119,7 @@ static json_t *kernel_json(const ka_pipeline *run, const ka_submission *kernel, 
 {
     json_t *check = ka_submission_result(kernel, KA_CHECKING);
     json_t *bench = ka_submission_result(kernel, KA_TIMING), *assessment = ka_assess(bench);
-    bool passed = check && !ka_submission_is_rejected(kernel);
+    bool passed = has_passed(kernel);
     bool partial = passed && (json_is_false(json_object_get(check, "complete")) ||
                               json_is_false(json_object_get(bench, "complete")));
     bool correct = passed && !partial;
@@ -96,7 +127,11 @@ static json_t *kernel_json(const ka_pipeline *run, const ka_submission *kernel, 
     bool reused = json_object_get(kernel->records[bench ? KA_TIMING : KA_CHECKING], "reused");
     t->correct += correct;
     t->partial += partial;
-    t->wrong += first_failure(kernel) != NULL;
+    t->wrong += first_failure(kernel) && !has_known_fault(kernel);
+    t->known_faults += has_known_fault(kernel);
+    t->mended += is_mended(kernel);
+    t->skipped += kernel->entry->lacking != NULL;
+    t->unchanged += ka_json_says(json_object_get(bench, "revision"), "state", "unchanged");
     t->check_errors += ka_json_says(check, "verdict", "error");
     t->bench_errors += ka_json_says(bench, "verdict", "error");
     t->too_slow += passed && ka_json_says(bench, "verdict", "fail");
@@ -107,9 +142,8 @@ static json_t *kernel_json(const ka_pipeline *run, const ka_submission *kernel, 
     t->reused += reused;
     t->profiled += *ka_json_text(kernel->profile, "tool") != '\0';
     return json_pack("{s:o, s:s, s:b, s:b, s:b, s:o, s:i, s:b, s:o, s:o, s:O?, s:O?, s:O?, s:{}}",
-                     "name", ka_json_string(kernel->entry->name), "verdict",
-                     check ? ka_json_text(last_result(kernel), "verdict") : "not_run", "correct",
-                     correct, "partial", partial, "correct_and_faster", faster, "cause",
+                     "name", ka_json_string(kernel->entry->name), "verdict", verdict_of(kernel),
+                     "correct", correct, "partial", partial, "correct_and_faster", faster, "cause",
                      ka_submission_cause(kernel), "attempts", kernel->attempts, "reused", reused,
                      "sources", sources_json(kernel), "assessment", assessment, "check", check,
                      "bench", bench, "profile", kernel->profile, "plots");
@@ -143,7 +177,8 @@ static json_t *stages_json(const ka_pipeline *run, const totals *t)
                           : t->timed             ? "skipped"
                                                  : "not_run";
     return json_pack("{s:s, s:s, s:s, s:s, s:s, s:s}", "style", style, "correctness",
-                     run->style_failed ? "not_run" : name_verdict(t->wrong, t->check_errors),
+                     run->style_failed ? "not_run"
+                                       : name_verdict(t->wrong || t->mended, t->check_errors),
                      "test", test, "benchmarks", name_benchmarks(run, t), "plots", "not_run",
                      "profile", profile);
 }
@@ -151,13 +186,16 @@ static json_t *stages_json(const ka_pipeline *run, const totals *t)
 static json_t *summary_json(const ka_pipeline *run, const totals *t)
 {
     int count = run->config->count;
-    return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:f, s:f, s:f}",
+    double judged = fmax(count - t->skipped, 1);
+    return json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, s:i, "
+                     "s:f, s:f, s:f}",
                      "kernels", count, "correct", t->correct, "partial", t->partial, "wrong",
                      t->wrong, "errors", t->check_errors + t->bench_errors, "too_slow", t->too_slow,
                      "timed", t->timed, "compared", t->compared, "correct_and_faster", t->faster,
-                     "undecided", t->undecided, "reused", t->reused, "faster_than",
-                     run->request->faster_than, "share_correct", (double)t->correct / count,
-                     "share_correct_and_faster", (double)t->faster / count);
+                     "undecided", t->undecided, "reused", t->reused, "skipped", t->skipped,
+                     "known_faults", t->known_faults, "mended", t->mended, "unchanged",
+                     t->unchanged, "faster_than", run->request->faster_than, "share_correct",
+                     t->correct / judged, "share_correct_and_faster", t->faster / judged);
 }
 
 json_t *ka_pipeline_report(const ka_pipeline *run)
@@ -168,7 +206,8 @@ json_t *ka_pipeline_report(const ka_pipeline *run)
         json_array_append_new(kernels, kernel_json(run, &run->kernels[i], &t));
     ka_machine machine;
     ka_machine_describe(&machine);
-    bool failed = run->style_failed || ka_command_failed(run->test) || t.wrong || t.too_slow;
+    bool failed =
+        run->style_failed || ka_command_failed(run->test) || t.wrong || t.mended || t.too_slow;
     json_t *report = ka_json_result(name_verdict(failed, t.check_errors || t.bench_errors));
     json_t *rest = json_pack(
         "{s:o, s:o, s:s?, s:n, s:s, s:s, s:o, s:o, s:f, s:O, s:o}", "stages", stages_json(run, &t),

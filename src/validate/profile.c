@@ -161,7 +161,9 @@ static ka_code try_profiler(subject *s, ka_profiler profiler, json_t *profile)
     static ka_code (*const runners[])(const subject *, ka_text *, json_t **) = {
         [KA_NCU] = run_ncu, [KA_PERF] = run_perf, [KA_CALLGRIND] = run_callgrind};
     json_t *found = json_pack("{s:s}", "tool", ka_profiler_names[profiler]);
-    ka_party sides = ka_settings_get(&s->entry->settings, "baseline") ? 2 : 1;
+    const ka_settings *settings = &s->entry->settings;
+    ka_party sides =
+        ka_settings_get(settings, "baseline") || ka_settings_get(settings, "baseline-rev") ? 2 : 1;
     ka_code code = KA_OK;
     for (s->party = KA_CANDIDATE; code == KA_OK && s->party < sides; s->party++) {
         ka_text output = {0};

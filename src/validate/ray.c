@@ -14,7 +14,9 @@ typedef struct relay {
 
 ka_code ka_ray_check_config(const ka_config *config, ka_error *error)
 {
-    static const char *const local[] = {"save", "load", "record", "benchmark-json", "csv"};
+    static const char *const local[] = {
+        "save", "load",         "record",       "benchmark-json", "csv", "compile-commands",
+        "rev",  "baseline-rev", "reference-rev"};
     for (const ka_entry *entry = config->entries; entry < config->entries + config->count; entry++)
         for (int i = 0; i < KA_COUNT(local); i++)
             if (ka_settings_get(&entry->settings, local[i]))

@@ -17,7 +17,8 @@ typedef struct ka_submission {
     char keys[KA_STEPS][KA_DIGEST_SIZE];
     json_t *records[KA_STEPS]; /**< from the journal; NULL until judged as the sources now stand */
     json_t *profile;
-    int attempts; /**< how many versions of it have been judged */
+    json_t *failed_build; /**< a record that stands in for its check, if its `build` failed */
+    int attempts;         /**< how many versions of it have been judged */
 } ka_submission;
 
 typedef struct ka_pipeline {
@@ -73,6 +74,13 @@ ka_code ka_step_queue_finish(ka_step_queue *queue, int index, const ka_process *
 ka_code ka_ray_check_config(const ka_config *config, ka_error *error);
 ka_code ka_step_queue_run_on_ray(ka_step_queue *queue, ka_error *error);
 
+/* builds.c */
+/** Runs each of the kernels' `build` commands once, and sets their `failed_build`. */
+ka_code ka_pipeline_build(ka_pipeline *run, ka_error *error);
+/** Adds the commit that each of the step's revisions now names. `memo` starts as an empty object.
+ */
+void ka_digest_commits(ka_digest *digest, const ka_entry *entry, ka_step step, json_t *memo);
+
 /* commands.c */
 /** Runs one of the project's shell commands, and describes it under `key` in `parent`. `report` is
  * NULL, or a file to hand it. */
@@ -90,7 +98,8 @@ json_t *ka_pipeline_changes(const ka_pipeline *run, json_t *snapshot);
 ka_code ka_pipeline_profile(const ka_pipeline *run, ka_submission *kernel, ka_error *error);
 
 /* outcome.c */
-/** True if a check, alone or within the bench, has not let the kernel through. */
+/** True if a check, alone or within the bench, has not let the kernel through, and the file does
+ * not expect that. */
 bool ka_submission_is_rejected(const ka_submission *kernel);
 /** A new string that says why the kernel did not pass; null if it did. */
 json_t *ka_submission_cause(const ka_submission *kernel);

@@ -5,6 +5,7 @@
 #include "validate/run.h"
 #include "validate/sources.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,12 +40,26 @@ static json_t *read_result(const ka_process *process, double timeout_s)
     return ka_json_error(&error);
 }
 
+/* A change that adds a kernel or mends one leaves nothing to compare, and is no regression. */
+static void excuse(json_t *bench, const ka_entry *entry)
+{
+    double required = 0;
+    ka_settings_real(&entry->settings, "require-speedup", 0, INFINITY, &required, NULL);
+    if (!json_is_false(json_object_get(json_object_get(bench, "revision"), "comparable")) ||
+        required > 1)
+        return;
+    json_object_set(bench, "not_timed", json_object_get(bench, "error"));
+    json_object_del(bench, "error");
+    json_object_set_new(bench, "verdict", json_string("pass"));
+}
+
 ka_code ka_step_queue_finish(ka_step_queue *queue, int index, const ka_process *process,
                              const char *built_from, ka_error *error)
 {
     const ka_validation *request = queue->run->request;
     ka_submission *kernel = queue->kernels[index];
     json_t *result = read_result(process, request->command_timeout_s);
+    excuse(result, kernel->entry);
     /* An error may be the machine's fault, and a kernel edited meanwhile is not what its key says:
      * the next run looks at either again. */
     bool lasting =

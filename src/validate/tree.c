@@ -126,6 +126,21 @@ static int find_key(const ka_pairs *pairs, const char *key)
     return -1;
 }
 
+const yaml_node_t *ka_pairs_find(const ka_pairs *pairs, const char *key)
+{
+    int index = find_key(pairs, key);
+    return index < 0 ? NULL : pairs->values[index];
+}
+
+bool ka_pairs_add(ka_pairs *pairs, const yaml_node_t *key, const yaml_node_t *value)
+{
+    if (pairs->count == KA_MOST_PAIRS || find_key(pairs, (const char *)key->data.scalar.value) >= 0)
+        return false;
+    pairs->keys[pairs->count] = key;
+    pairs->values[pairs->count++] = value;
+    return true;
+}
+
 static ka_code add_pairs(ka_tree *tree, const yaml_node_t *node, const char *what, ka_pairs *pairs)
 {
     if (node->type != YAML_MAPPING_NODE)
@@ -150,10 +165,8 @@ static ka_code add_pairs(ka_tree *tree, const yaml_node_t *node, const char *wha
             merged = value;
         if (merges || found >= 0)
             continue;
-        if (pairs->count == KA_MOST_PAIRS)
+        if (!ka_pairs_add(pairs, key, value))
             return ka_tree_fail(tree, key, "%s has more than %d keys", what, KA_MOST_PAIRS);
-        pairs->keys[pairs->count] = key;
-        pairs->values[pairs->count++] = value;
     }
     const yaml_node_t *item;
     for (int i = 0; merged && (item = ka_tree_item(tree, merged, i)); i++)

@@ -32,6 +32,10 @@ void ka_tree_complain(ka_tree *tree, const yaml_node_t *node, const char *format
 /** Adds the mapping's pairs, and those that it merges with <<, but none whose key `pairs` has
  * already. `what` names the mapping in messages. */
 ka_code ka_tree_pairs(ka_tree *tree, const yaml_node_t *node, const char *what, ka_pairs *pairs);
+/** False, adding nothing, if `pairs` has that key already or is full. */
+bool ka_pairs_add(ka_pairs *pairs, const yaml_node_t *key, const yaml_node_t *value);
+/** The value of that key, or NULL. */
+const yaml_node_t *ka_pairs_find(const ka_pairs *pairs, const char *key);
 /** A list's items in turn, then NULL. Anything else is a list of itself. */
 const yaml_node_t *ka_tree_item(ka_tree *tree, const yaml_node_t *node, int index);
 /** Adds a single value, without the space around it. `key` names it in messages. */

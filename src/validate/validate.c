@@ -32,11 +32,16 @@ static void digest_surroundings(const ka_validation *request, ka_digest *digest)
         ka_digest_add_string(digest, getenv(variables[i]) ? getenv(variables[i]) : "");
 }
 
-static ka_code make_key(ka_digest digest, ka_submission *kernel, ka_step step, ka_error *error)
+static ka_code make_key(ka_digest digest, ka_submission *kernel, ka_step step, json_t *commits,
+                        ka_error *error)
 {
     const char *path, *compiler = ka_settings_get(&kernel->entry->settings, "cc");
     json_t *value;
     ka_digest_add_string(&digest, kernel->entry->name);
+    ka_digest_commits(&digest, kernel->entry, step, commits);
+    if (kernel->failed_build)
+        ka_digest_add_string(
+            &digest, ka_json_text(json_object_get(kernel->failed_build, "result"), "error"));
     if (compiler)
         ka_cache_digest_program(&digest, compiler);
     json_object_foreach (kernel->sources, path, value) {
@@ -58,8 +63,8 @@ static ka_code take_stock(ka_pipeline *run, ka_error *error)
 {
     ka_digest surroundings;
     digest_surroundings(run->request, &surroundings);
-    json_t *memo = json_object();
-    ka_code code = KA_OK;
+    json_t *memo = json_object(), *commits = json_object();
+    ka_code code = ka_pipeline_build(run, error);
     for (int i = 0; code == KA_OK && i < run->config->count; i++) {
         ka_submission *kernel = &run->kernels[i];
         json_decref(kernel->sources);
@@ -67,7 +72,7 @@ static ka_code take_stock(ka_pipeline *run, ka_error *error)
         if (!kernel->first_sources)
             kernel->first_sources = json_incref(kernel->sources);
         for (ka_step step = 0; code == KA_OK && step < KA_STEPS; step++) {
-            code = make_key(surroundings, kernel, step, error);
+            code = make_key(surroundings, kernel, step, commits, error);
             json_t *record = kernel->records[step];
             if (record && record != ka_journal_find(&run->journal, kernel->keys[step])) {
                 json_decref(record);
@@ -76,15 +81,23 @@ static ka_code take_stock(ka_pipeline *run, ka_error *error)
         }
     }
     json_decref(memo);
+    json_decref(commits);
     return code;
+}
+
+/* An emulated kernel has no times, but it can be told whether it has changed. */
+static bool has_a_bench(const ka_submission *kernel)
+{
+    const char *revision = ka_settings_get(&kernel->entry->settings, "baseline-rev");
+    return !*ka_json_text(ka_submission_result(kernel, KA_CHECKING), "runner") ||
+           (revision && *revision);
 }
 
 static bool is_due(const ka_pipeline *run, const ka_submission *kernel, ka_step step)
 {
-    return !kernel->records[step] &&
+    return !kernel->records[step] && !kernel->entry->lacking &&
            (step == KA_CHECKING ||
-            (ka_pipeline_times(run, kernel) &&
-             !*ka_json_text(ka_submission_result(kernel, KA_CHECKING), "runner") &&
+            (ka_pipeline_times(run, kernel) && has_a_bench(kernel) &&
              ka_json_says(ka_submission_result(kernel, KA_CHECKING), "verdict", "pass")));
 }
 
@@ -108,7 +121,9 @@ static ka_code run_step(ka_pipeline *run, ka_step step, ka_error *error)
         if (!is_due(run, kernel, step))
             continue;
         kernel->attempts += step == KA_CHECKING;
-        kernel->records[step] = json_incref(ka_journal_find(&run->journal, kernel->keys[step]));
+        kernel->records[step] =
+            json_incref(kernel->failed_build ? kernel->failed_build
+                                             : ka_journal_find(&run->journal, kernel->keys[step]));
         if (!kernel->records[step])
             queue.kernels[queue.count++] = kernel;
     }
@@ -240,8 +255,9 @@ static void free_kernels(ka_pipeline *run)
 {
     for (int i = 0; run->kernels && i < run->config->count; i++) {
         ka_submission *kernel = &run->kernels[i];
-        json_t *owned[] = {kernel->sources, kernel->first_sources, kernel->profile,
-                           kernel->records[KA_CHECKING], kernel->records[KA_TIMING]};
+        json_t *owned[] = {
+            kernel->sources,      kernel->first_sources,        kernel->profile,
+            kernel->failed_build, kernel->records[KA_CHECKING], kernel->records[KA_TIMING]};
         for (int j = 0; j < KA_COUNT(owned); j++)
             json_decref(owned[j]);
     }

@@ -62,7 +62,8 @@ static void write_row(const ka_writer *w, const char *const *titles, const json_
                       size_t index)
 {
     const json_t *assessment = json_object_get(kernel, "assessment");
-    ka_word speedup = ka_speedup_word(assessment);
+    bool unchanged = ka_json_says(ka_kernel_revision(kernel), "state", "unchanged");
+    ka_word speedup = ka_speedup_word(unchanged ? NULL : assessment);
     ka_line remark = ka_kernel_remark(kernel);
     w->as->row(
         w->text, titles,
@@ -72,7 +73,7 @@ static void write_row(const ka_writer *w, const char *const *titles, const json_
                             {remark.text}});
 }
 
-/* Those that did not pass come first, since the rest may find no room. */
+/* By rank, since the last may find no room. */
 static void write_kernels(const ka_writer *w, bool details)
 {
     static const char *const titles[] = {"Kernel", "Verdict", ">Speedup", "Remark", NULL};
@@ -81,9 +82,9 @@ static void write_kernels(const ka_writer *w, bool details)
     size_t spare_bytes = w->as->limit_bytes / (details ? 4 : 2);
     if (!details)
         w->as->table(w->text, titles);
-    for (int passed = 0; passed < 2; passed++) {
+    for (int rank = 0; rank < KA_RANKS; rank++) {
         KA_JSON_EACH (kernel, kernels) {
-            if (ka_json_says(kernel, "verdict", "pass") != passed || written == w->as->most_rows ||
+            if (ka_kernel_rank(kernel) != rank || written == w->as->most_rows ||
                 refused > MOST_LISTED)
                 continue;
             size_t mark = w->text->length;

@@ -44,6 +44,12 @@ static void add_result(suite *s, const json_t *report, const json_t *kernel, con
                  : ka_json_says(result, "verdict", "pass") ? PASSED
                  : ka_json_says(result, "verdict", "fail") ? FAILURE
                                                            : ERROR;
+    if (how == FAILURE && ka_json_says(kernel, "verdict", "known_fault"))
+        how = SKIPPED;
+    /* What fails it then is that it was expected to fail. */
+    if (how == PASSED && ka_json_says(kernel, "verdict", "fail") &&
+        !ka_json_says(json_object_get(kernel, "bench"), "verdict", "fail"))
+        how = FAILURE;
     ka_text details = {0};
     ka_text_add(&details, ka_json_text(result, "error"));
     KA_JSON_EACH (failure, json_object_get(result, "failures")) {

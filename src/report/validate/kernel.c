@@ -186,19 +186,29 @@ static void write_list(const ka_writer *w, const char *label, ka_mood mood, cons
     ka_text_free(&list);
 }
 
-static void write_sources(const ka_writer *w, const json_t *sources)
+/* Releases `paths`. */
+static void write_paths(const ka_writer *w, const char *label, json_t *paths)
 {
-    ka_text list = {0};
-    KA_JSON_EACH (source, sources) {
-        bool changed = json_is_true(json_object_get(source, "changed"));
-        if (changed || source_at < MOST_SOURCES)
-            ka_text_printf(&list, "%s%s (%.12s, %s)", list.length ? "; " : "",
-                           ka_json_text(source, "path"), ka_json_text(source, "sha256"),
-                           changed ? "changed by this run" : "as this run found it");
-    }
-    ka_text_add(&list, json_array_size(sources) > MOST_SOURCES ? "; and more" : "");
-    say(w, "Sources", KA_NEUTRAL, ka_text_string(&list));
-    ka_text_free(&list);
+    size_t count = json_array_size(paths);
+    while (json_array_size(paths) > MOST_SOURCES)
+        json_array_remove(paths, json_array_size(paths) - 1);
+    if (count > MOST_SOURCES)
+        json_array_append_new(paths, json_sprintf("and %zu more", count - MOST_SOURCES));
+    write_list(w, label, KA_NEUTRAL, paths);
+    json_decref(paths);
+}
+
+/* A kernel may include dozens of headers; report.json has them all. */
+static void write_sources(const ka_writer *w, const json_t *kernel)
+{
+    const json_t *revision = ka_kernel_revision(kernel);
+    json_t *edited = json_array();
+    KA_JSON_EACH (source, json_object_get(kernel, "sources"))
+        if (json_is_true(json_object_get(source, "changed")))
+            json_array_append(edited, json_object_get(source, "path"));
+    write_paths(w, "Sources changed by this run", edited);
+    write_paths(w, ka_line_of("Sources changed since %s", ka_json_text(revision, "name")).text,
+                json_copy(json_object_get(revision, "changed_files")));
 }
 
 void ka_write_kernel(const ka_writer *w, const json_t *kernel, size_t index, bool open)
@@ -218,13 +228,15 @@ void ka_write_kernel(const ka_writer *w, const json_t *kernel, size_t index, boo
                 .text);
     quote(w, "Could not judge", KA_DOUBTFUL, ka_kernel_error(kernel));
     if (!json_array_size(failures) && !*ka_kernel_error(kernel))
-        say(w, "Cause", KA_BAD, ka_json_text(kernel, "cause"));
+        say(w, "Cause", ka_kernel_rank(kernel) ? KA_DOUBTFUL : KA_BAD,
+            ka_json_text(kernel, "cause"));
     KA_JSON_EACH (failure, failures)
         write_failure(w, failure);
     ka_mood mood = *ka_json_text(assessment, "far_worse")  ? KA_BAD
                    : *ka_json_text(assessment, "improved") ? KA_GOOD
                                                            : KA_NEUTRAL;
     say(w, "Assessment", mood, ka_json_text(assessment, "text"));
+    quote(w, "Not timed", KA_NEUTRAL, ka_json_text(json_object_get(kernel, "bench"), "not_timed"));
     write_benchmarks(w, kernel, index);
     write_profile(w, json_object_get(kernel, "profile"));
 
@@ -233,6 +245,6 @@ void ka_write_kernel(const ka_writer *w, const json_t *kernel, size_t index, boo
     write_list(w, "Warnings", KA_DOUBTFUL,
                json_array_size(bench) ? bench : json_object_get(check, "warnings"));
     write_list(w, "Not covered", KA_NEUTRAL, json_object_get(check, "not_covered"));
-    write_sources(w, json_object_get(kernel, "sources"));
+    write_sources(w, kernel);
     w->as->section_end(w->text);
 }

@@ -22,6 +22,12 @@ ka_phrase ka_phrase_of(const char *keyword);
 ka_line ka_validation_headline(const json_t *report);
 /** The kernel's verdict for ka_phrase_of(), with a partial pass told apart. */
 const char *ka_kernel_keyword(const json_t *kernel);
+/** Reports list the kernels that need attention first, then those that a revision's comparison
+ * found changed, and then the rest. */
+enum { KA_RANKS = 3 };
+int ka_kernel_rank(const json_t *kernel);
+/** What its bench says of its --baseline-rev; NULL or null without one. */
+const json_t *ka_kernel_revision(const json_t *kernel);
 /** Why a kernel did not pass, or else how it did. */
 ka_line ka_kernel_remark(const json_t *kernel);
 /** "M=64 N=256". */

@@ -45,7 +45,7 @@ static void add_kernel(ka_text *text, const json_t *report, const json_t *kernel
                    ka_kernel_remark(kernel).text);
     add_labelled(text, colour, ka_kernel_keyword(kernel), ka_text_string(&line));
     ka_text_free(&line);
-    if (!in_full)
+    if (!in_full || ka_json_says(kernel, "verdict", "known_fault"))
         return;
     const json_t *failure = json_array_get(ka_kernel_failures(kernel), 0);
     const char *skipped = ka_json_text(json_object_get(kernel, "profile"), "skipped");
@@ -66,9 +66,9 @@ void ka_validation_text(ka_text *text, const json_t *report, const char *folder,
     bool checked = !ka_json_says(json_object_get(report, "stages"), "correctness", "not_run");
     size_t shown = 0, attempts = json_array_size(json_object_get(report, "attempts"));
     add_command(text, report, "style", colour);
-    for (int passed = 0; checked && passed < 2; passed++)
+    for (int rank = 0; checked && rank < KA_RANKS; rank++)
         KA_JSON_EACH (kernel, kernels)
-            if (ka_json_says(kernel, "verdict", "pass") == passed && shown < MOST_LINES)
+            if (ka_kernel_rank(kernel) == rank && shown < MOST_LINES)
                 add_kernel(text, report, kernel, shown++ < MOST_IN_FULL, colour);
     if (checked && shown < json_array_size(kernels))
         ka_text_printf(text, "      and %zu more\n", json_array_size(kernels) - shown);

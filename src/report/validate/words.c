@@ -36,6 +36,7 @@ ka_phrase ka_phrase_of(const char *keyword)
         {"not_configured", {"not configured"}},
         {"not_requested", {"not requested"}},
         {"skipped", {"skipped", KA_DOUBTFUL}},
+        {"known_fault", {"known fault", KA_DOUBTFUL}},
         {"faster", {"faster", KA_GOOD}},
         {"slower", {"slower", KA_BAD}},
         {"mixed", {"mixed", KA_DOUBTFUL}},
@@ -54,7 +55,8 @@ ka_line ka_validation_headline(const json_t *report)
     const json_t *summary = json_object_get(report, "summary");
     if (ka_json_says(stages, "style", "fail"))
         return ka_line_of("The style check failed, so the run stopped there.");
-    double count = ka_json_figure(summary, "kernels"), errors = ka_json_figure(summary, "errors");
+    double count = ka_json_figure(summary, "kernels") - fmax(ka_json_figure(summary, "skipped"), 0);
+    double errors = ka_json_figure(summary, "errors");
     double correct = ka_json_figure(summary, "correct"), slow = ka_json_figure(summary, "too_slow");
     ka_line line =
         ka_line_of("%.0f of %.0f kernel%s correct (%.3g%%)", correct, count, count == 1 ? "" : "s",
@@ -66,12 +68,18 @@ ka_line ka_validation_headline(const json_t *report)
                   factor == 1 ? "faster" : ka_line_of("over %gx as fast", factor).text,
                   100 * ka_json_figure(summary, "share_correct_and_faster"));
     }
-    if (ka_json_figure(summary, "partial") > 0)
-        ka_append(line.text, sizeof line.text, "; %.0f passed only a partial check",
-                  ka_json_figure(summary, "partial"));
-    if (ka_json_figure(summary, "undecided") > 0)
-        ka_append(line.text, sizeof line.text, "; %.0f with timings too uncertain to tell",
-                  ka_json_figure(summary, "undecided"));
+    static const char *const counts[][2] = {
+        {"unchanged", "unchanged"},
+        {"partial", "passed only a partial check"},
+        {"undecided", "with timings too uncertain to tell"},
+        {"known_faults", "with a known fault"},
+        {"mended", "expected to fail, but right"},
+        {"skipped", "more skipped"},
+    };
+    for (int i = 0; i < KA_COUNT(counts); i++)
+        if (ka_json_figure(summary, counts[i][0]) > 0)
+            ka_append(line.text, sizeof line.text, "; %.0f %s",
+                      ka_json_figure(summary, counts[i][0]), counts[i][1]);
     if (slow > 0)
         ka_append(line.text, sizeof line.text, "; %.0f short of the required speedup", slow);
     if (errors > 0)
@@ -88,11 +96,47 @@ const char *ka_kernel_keyword(const json_t *kernel)
                                                               : ka_json_text(kernel, "verdict");
 }
 
+const json_t *ka_kernel_revision(const json_t *kernel)
+{
+    return json_object_get(json_object_get(kernel, "bench"), "revision");
+}
+
+int ka_kernel_rank(const json_t *kernel)
+{
+    const json_t *revision = ka_kernel_revision(kernel);
+    if (ka_json_says(kernel, "verdict", "pass"))
+        return json_is_object(revision) && !ka_json_says(revision, "state", "unchanged") ? 1 : 2;
+    return ka_json_says(kernel, "verdict", "skipped") ||
+                   ka_json_says(kernel, "verdict", "known_fault")
+               ? 2
+               : 0;
+}
+
+/* For a kernel that has no speedup over its revision. */
+static ka_line describe_history(const json_t *revision)
+{
+    static const char *const phrases[][3] = {
+        {"unchanged", "unchanged since", ""},
+        {"new", "new since", ""},
+        {"was_wrong", "wrong at", ", so not timed against it"},
+        {"changed", "changed since", "; not timed, under an emulator"},
+    };
+    for (int i = 0; i < KA_COUNT(phrases); i++)
+        if (ka_json_says(revision, "state", phrases[i][0]) &&
+            (i == 0 || json_is_false(json_object_get(revision, "comparable"))))
+            return ka_line_of("%s %s%s", phrases[i][1], ka_json_text(revision, "name"),
+                              phrases[i][2]);
+    return ka_line_of("%s", "");
+}
+
 ka_line ka_kernel_remark(const json_t *kernel)
 {
     const char *cause = ka_json_text(kernel, "cause");
     const char *assessment = ka_json_text(json_object_get(kernel, "assessment"), "text");
     double cases = ka_json_figure(json_object_get(kernel, "check"), "cases");
+    ka_line history = describe_history(ka_kernel_revision(kernel));
+    if (!*cause && *history.text)
+        return ka_line_of("right in %.0f cases; %s", cases, history.text);
     if (*cause || *assessment || isnan(cases))
         return ka_line_of("%s", *cause ? cause : assessment);
     size_t warnings =
