@@ -67,6 +67,6 @@ if(KASSAY_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "g++, python3, libmicrohttpd12 | libmicrohttpd12t64, libjansson-dev, libyaml-dev, zlib1g-dev, libmd-dev")
+    "g++, python3, libmicrohttpd12 | libmicrohttpd12t64, libjansson-dev, libyaml-dev, zlib1g-dev, libmd-dev, libseccomp-dev")
   include(CPack)
 endif()

@@ -1,7 +1,7 @@
 # libkassay, static and shared, from every folder of src/ but cli/; and the kassay program.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(KASSAY_DEPS REQUIRED IMPORTED_TARGET jansson yaml-0.1 zlib libmd)
+pkg_check_modules(KASSAY_DEPS REQUIRED IMPORTED_TARGET jansson yaml-0.1 zlib libmd libseccomp)
 # Only the headers: the OpenCL library is loaded when a kernel needs it.
 find_path(KASSAY_OPENCL_HEADERS CL/cl.h REQUIRED)
 include_directories(SYSTEM ${KASSAY_OPENCL_HEADERS})

@@ -7,7 +7,7 @@ shift
 wanted=$(for job; do sed -n "s/^$job //p" "$(dirname "$0")/packages.txt"; done | xargs)
 
 if ! command -v dpkg-query >/dev/null || ! command -v apt-get >/dev/null; then
-    command -v cmake >/dev/null && pkg-config --exists jansson yaml-0.1 zlib libmd libmicrohttpd || {
+    command -v cmake >/dev/null && pkg-config --exists jansson yaml-0.1 zlib libmd libseccomp libmicrohttpd || {
         echo "Install this system's equivalents of these Debian packages: $wanted" >&2
         exit 1
     }

@@ -7,9 +7,11 @@ import ast
 import math
 import os
 import re
+from ctypes import byref, c_int64
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ._bridge import entry
 from ._compilers import mentions_compiler, spare_compiler
 from ._native import KassayError
 from ._outlining import declare, input_names, output_names, positive_range
@@ -63,7 +65,9 @@ def _structure(tensor: Any) -> list[str]:
 def _memory_bytes(device: str) -> float:
     if device != "cpu":
         return float(MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory)
-    return MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    limit = c_int64()
+    entry("memory_limit")(byref(limit))
+    return MEMORY_SHARE * limit.value
 
 
 def _set_texts(sized: Sized) -> list[str]:

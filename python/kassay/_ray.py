@@ -8,9 +8,11 @@ as each task ends.
 from __future__ import annotations
 
 import hashlib
-import importlib
+import importlib.util
+import itertools
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -59,16 +61,37 @@ def find_program(path: str, version: str) -> str:
     raise OSError(f"kassay {version} is not installed")
 
 
+def renumber_gpus(words: list[str]) -> tuple[list[str], int]:
+    """Ray shows a task only the GPUs that it reserved, from 0. Also returns how many it names."""
+    numbers: dict[int, int] = {}
+    renumbered = words[:1]
+    for flag, word in itertools.pairwise(words):
+        if re.fullmatch(r"--[a-z-]*device", flag) and re.fullmatch(r"cuda(:\d+)?", word):
+            word = f"cuda:{numbers.setdefault(int(word[5:] or 0), len(numbers))}"
+        renumbered.append(word)
+    return renumbered, len(numbers)
+
+
+def environment(order: dict[str, Any], gpus: int) -> dict[str, str]:
+    env = {"KASSAY_PYTHON": sys.executable, **os.environ}
+    # Ray sets this to the cores that it reserved, and one thread would hide every race.
+    if not order["exclusive"]:
+        env.pop("OMP_NUM_THREADS", None)
+    # A task that reserved no GPU is shown all of them, including one that is being timed.
+    if not gpus:
+        env["CUDA_VISIBLE_DEVICES"] = ""
+    return env
+
+
 def run_on_node(order: dict[str, Any], task: dict[str, Any], contents: dict[str, bytes]) -> Answer:
     """Only a fault of the node or of Ray raises; whatever the kernel does is an answer."""
-    env = {"KASSAY_PYTHON": sys.executable, **os.environ}
     try:
         with tempfile.TemporaryDirectory(prefix="kassay-") as root:
             done = subprocess.run(
-                task["words"],
+                renumber_gpus(task["words"])[0],
                 executable=find_program(order["program"], order["version"]),
                 cwd=unpack(Path(root), task["sources"], contents),
-                env=env,
+                env=environment(order, task["gpus"]),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=order["timeout_s"],
@@ -104,33 +127,42 @@ class Dispatcher:
     tasks: list[dict[str, Any]]
     running: dict[Any, Booking] = field(default_factory=dict)
     tries: Counter[int] = field(default_factory=Counter)
+    has_gpus: bool = False
 
     def __post_init__(self) -> None:
         self.waiting = deque(range(len(self.tasks)))
         self.remote = self.ray.remote(run_on_node)
 
-    def nodes(self, gpu: bool) -> dict[str, Counter[str]]:
-        """The cores and GPUs of each living node that could run such a task."""
+    def nodes(self) -> dict[str, Counter[str]]:
+        """The cores and GPUs of each living node that could run a task."""
         found = {
             node["NodeID"]: Counter({k: int(node["Resources"].get(k, 0)) for k in ("CPU", "GPU")})
             for node in self.ray.nodes()
             if node["Alive"]
         }
-        return {name: has for name, has in found.items() if has["CPU"] and has["GPU"] >= gpu}
+        return {name: has for name, has in found.items() if has["CPU"]}
 
-    def book(self, index: int, nodes: dict[str, Counter[str]]) -> Booking | None:
+    def gpus_for(self, index: int, nodes: dict[str, Counter[str]]) -> int:
+        task = self.tasks[index]
+        # Once seen, a GPU is waited for: a batch must not change its device half-way.
+        self.has_gpus |= any(has["GPU"] for has in nodes.values())
+        if task["gpu"] == "needed" or (task["gpu"] == "preferred" and self.has_gpus):
+            return max(renumber_gpus(task["words"])[1], 1)
+        return 0
+
+    def book(self, index: int, gpus: int, nodes: dict[str, Counter[str]]) -> Booking | None:
         used: dict[str, Counter[str]] = {name: Counter() for name in nodes}
         for booking in self.running.values():
             used.get(booking.node, Counter()).update(booking.resources)
         for name in sorted(nodes, key=lambda name: used[name]["CPU"]):
             cores = nodes[name]["CPU"] if self.order["exclusive"] else 1
-            wanted = Counter(CPU=cores, GPU=int(self.tasks[index]["gpu"]))
+            wanted = Counter(CPU=cores, GPU=gpus)
             if used[name] + wanted <= nodes[name]:
                 return Booking(index, name, wanted)
         return None
 
     def start(self, booking: Booking) -> None:
-        task = self.tasks[booking.index]
+        task = {**self.tasks[booking.index], "gpus": booking.resources["GPU"]}
         contents = {p: Path(p).read_bytes() for p in task["sources"] if not os.path.isabs(p)}
         strategies = importlib.import_module("ray.util.scheduling_strategies")
         options = self.remote.options(
@@ -142,16 +174,18 @@ class Dispatcher:
         self.running[options.remote(self.order, task, contents)] = booking
 
     def start_what_fits(self, impatient: bool) -> Iterator[tuple[int, Answer]]:
-        nodes = {gpu: self.nodes(gpu) for gpu in (False, True)}
+        nodes = self.nodes()
         while self.waiting and len(self.running) < (self.order["jobs"] or len(self.tasks)):
             index = self.waiting[0]
-            gpu = self.tasks[index]["gpu"]
-            booking = self.book(index, nodes[gpu])
-            if booking is None and (nodes[gpu] or not impatient):
+            gpus = self.gpus_for(index, nodes)
+            suitable = {name: has for name, has in nodes.items() if has["GPU"] >= gpus}
+            booking = self.book(index, gpus, suitable)
+            if booking is None and (suitable or not impatient):
                 return
             self.waiting.popleft()
             if booking is None:
-                yield index, refusal(f"no node of the cluster has {'a GPU' if gpu else 'a core'}")
+                lack = f"{gpus} GPUs" if gpus > 1 else "a GPU" if gpus else "a core"
+                yield index, refusal(f"no node of the cluster has {lack}")
                 continue
             try:
                 self.start(booking)
@@ -201,11 +235,14 @@ def main() -> None:
             f"{sys.executable} has no Ray; pip install 'kassay[ray]', "
             "or name another Python in $KASSAY_PYTHON"
         )
+    if order["address"].startswith("ray://") and not importlib.util.find_spec("grpc"):
+        sys.exit(f"ray:// needs Ray's client in {sys.executable}; pip install 'kassay[ray]'")
     try:
         knock(order["address"])
         ray.init(address=order["address"], logging_level="ERROR", log_to_driver=False)
     except (OSError, OverflowError, RuntimeError, ValueError) as error:
-        sys.exit(f"cannot join the cluster: {error}")
+        hint = "" if "://" in order["address"] else ". From outside it, use ray://HOST:10001"
+        sys.exit(f"cannot join the cluster: {error}{hint}")
     for index, answer in Dispatcher(ray, order, tasks).answers():
         print(json.dumps({"index": index, **answer}), file=answers, flush=True)
 

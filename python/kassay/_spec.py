@@ -95,12 +95,14 @@ class Spec:
     makes_inputs: bool = False  # the line is that of --make-inputs
     parcel: str | None = None  # a pickled callable, which stands in for the line
     plan: dict[str, Any] | None = None  # what _problem_outline.py is asked, and then its answer
+    cell: list[str] = field(default_factory=list)  # the rules of _cell.py
 
     @staticmethod
     def parse(text: str | bytes) -> Spec:
         fields = json.loads(text)
         for name in ("line", "files", "device", "problem", "sizes", "dtypes", "writes"):
             fields[name] = _from_bytes(fields[name])
+        fields["cell"] = _from_bytes(fields.get("cell", []))
         outline = fields["outline"]
         if fields["gradients"]:  # such an output, as attention's lse, has no upstream gradient
             outline["outputs"] = [n for n in outline["outputs"] if n not in outline["by_name"]]

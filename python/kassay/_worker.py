@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from ._calling import Caller, bind
+from ._cell import enter
 from ._loading import explain, load_line, survey_line
 from ._native import KassayError
 from ._spec import Spec
@@ -99,6 +100,10 @@ def main() -> None:
         forked = fork_workers(rest)
         question, _, *rest = forked.command[-3:]
     spec = Spec.parse(*rest)
+    try:
+        enter(spec.cell)
+    except KassayError as error:
+        sys.exit(str(error))
     if forked:
         forked.start_threads()
     sys.argv = spec.files[:1] or [""]

@@ -1,5 +1,7 @@
 #include "base/cpu.h"
 
+#include "base/cgroup.h"
+
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,7 +47,9 @@ ka_simd ka_cpu_simd(void)
 int ka_cpu_count(void)
 {
     cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+    double quota = ka_cgroup_own().cores;
+    return quota < count ? (int)quota + ((int)quota < quota) : count;
 }
 
 typedef struct mode_field {

@@ -12,7 +12,7 @@ typedef enum ka_simd { KA_SIMD_PORTABLE, KA_SIMD_AVX2, KA_SIMD_AVX512 } ka_simd;
 ka_simd ka_cpu_simd(void);
 /** Refuses a KASSAY_SIMD that names no level. Each front end asks before it starts work. */
 ka_code ka_cpu_check_cap(ka_error *error);
-/** The cores this process may run on. */
+/** The cores this process may run on, or its container's share of them, rounded up. */
 int ka_cpu_count(void);
 
 /** This thread's floating-point control bits: rounding, flushing and traps, not sticky flags. */

@@ -1,5 +1,6 @@
 #include "base/launch.h"
 
+#include "base/marks.h"
 #include "base/warm.h"
 
 #include <errno.h>
@@ -66,8 +67,12 @@ static void reset_signals(void)
 static int become(const ka_launch_policy *policy, int output, int errors,
                   const ka_launched *launched)
 {
-    if (setpgid(0, 0) == 0 && tie(launched->lifelines[0], -getpid()) &&
-        tie(launched->lifelines[1], getpid()) && place_files(policy, output, errors)) {
+    if (policy->mark)
+        ka_mark_apply(0, policy->mark);
+    if (setpgid(0, 0) == 0 &&
+        (policy->outlives ||
+         (tie(launched->lifelines[0], -getpid()) && tie(launched->lifelines[1], getpid()))) &&
+        place_files(policy, output, errors)) {
         reset_signals();
         execvpe(policy->program ? policy->program : policy->argv[0], policy->argv,
                 policy->env ? policy->env : environ);

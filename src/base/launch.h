@@ -21,6 +21,8 @@ typedef struct ka_launch_policy {
     int shared[KA_MAX_SHARED_FILES], shared_count;
     /** May be NULL. If this program can be had, it forks the process: see warm.h. */
     const ka_warm_recipe *warm;
+    uint64_t mark; /**< as in base/marks.h; 0: this process's */
+    bool outlives; /**< it is not killed when this process ends */
 } ka_launch_policy;
 
 /** A process, with those that it starts and that stay in its process group. They are killed when

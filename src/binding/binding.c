@@ -1,9 +1,11 @@
 #include "binding/binding.h"
 
+#include "base/cgroup.h"
 #include "base/cpu.h"
 #include "base/warm.h"
 #include "bench/machine.h"
 #include "bench/meters.h"
+#include "sandbox/follow.h"
 #include "target/branch_log.h"
 #include "target/cache.h"
 #include "target/threads.h"
@@ -98,6 +100,16 @@ void ka_py_memory_mark(int64_t *mark)
 void ka_py_memory_rise(int64_t mark, int64_t *rise_bytes)
 {
     *rise_bytes = ka_memory_rise(0, mark, 0);
+}
+
+void ka_py_memory_limit(int64_t *bytes)
+{
+    *bytes = ka_memory_limit_bytes();
+}
+
+ka_code ka_py_rules_follow(char *const *words, ka_error *error)
+{
+    return ka_rules_follow(words, error);
 }
 
 void ka_py_note_input(const char *path)

@@ -63,6 +63,9 @@ KA_API int ka_py_worker_begin(void);
 KA_API void ka_py_worker_serve(ka_python_step *step, const char *failure);
 /** As in threads.h: tells every library but OpenBLAS the first count, unless it is 0. */
 KA_API void ka_py_threads_set(int threads, int openblas_threads);
+/** As ka_rules_follow() and ka_memory_limit_bytes(). */
+KA_API ka_code ka_py_rules_follow(char *const *words, ka_error *error);
+KA_API void ka_py_memory_limit(int64_t *bytes);
 /** As ka_cache_note_input(). */
 KA_API void ka_py_note_input(const char *path);
 

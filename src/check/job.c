@@ -32,6 +32,9 @@ ka_code ka_side_open(ka_side *side, ka_source spec, const ka_promises *promises,
     bool given = side->target.kernel != NULL;
     side->promises = *promises;
     spec.promises = &side->promises;
+    spec.program = program;
+    if (given && spec.sandbox)
+        return ka_fail(error, KA_INVALID, "--sandbox cannot confine a function of this program");
     KA_TRY(given ? ka_function_survey(promises, &side->usage, error)
                  : ka_source_open(&side->source, &spec, &side->usage, error));
     KA_TRY(ka_problem_init(&side->problem, promises, &side->usage, error));
@@ -79,6 +82,7 @@ static ka_code open_input_maker(ka_job *job, ka_source spec, ka_error *error)
     spec.setup = spec.teardown = spec.workspace = spec.prepare = NULL;
     spec.built = true;
     spec.makes_inputs = true;
+    spec.program = job->program;
     KA_TRY(ka_source_open(&side->source, &spec, &side->usage, error));
     KA_TRY(ka_target_build(&side->source, &job->reference.problem, &side->target, error));
     KA_TRY(ka_arena_open(&side->arena, true, error));
@@ -286,6 +290,7 @@ ka_code ka_job_run(ka_job *job, ka_check_result *result, ka_error *error)
                              : ka_check_steered(&job->request, steered, &job->candidate.head_start,
                                                 &plan.source, result, error);
     ka_plan_free(&plan.plan);
+    result->sandboxed = job->spec.kernel.sandbox;
     if (code == KA_OK && !job->cases.count && !job->rungs.outline)
         code = ka_vector_lengths_check(&job->request, result, error);
     if (code == KA_OK && !job->cases.count)

@@ -47,7 +47,8 @@ typedef enum ka_pass_kind {
     KA_PASS_INPUTS,
     KA_PASS_STEERED,
     KA_PASS_VECTORS,
-    KA_PASS_EXHAUSTIVE
+    KA_PASS_EXHAUSTIVE,
+    KA_PASS_WORKLOAD
 } ka_pass_kind;
 extern const char *const ka_pass_kind_names[];
 
@@ -74,6 +75,8 @@ typedef struct ka_check_result {
     ka_status status;
     uint64_t seed;
     ka_effort effort;
+    bool sandboxed;
+    const struct json_t *workloads; /**< borrowed: what became of a problem's; or NULL */
     ka_pass *passes;
     int pass_count, leading; /**< the first pass that failed, or else the first of all */
 

@@ -8,7 +8,7 @@ const ka_option_group ka_run_options = {
         {"effort", "LEVEL", "quick, normal (default) or deep"},
         {"budget", "SECONDS", "stop by then; a pass is partial if that cuts the core of the plan"},
         {"timeout", "SECONDS", "for one call; by default 3, and more for a large case"},
-        {"seed", "N", "a number (default 1), or 'random'"},
+        {"seed", "N", "a number (default 1), or 'random' (default with --sandbox)"},
         {"oracle", "WHICH", "laws, differential or all (default); memory is always checked"},
         {"no-steer", NULL, "do not follow the kernel's own branches to find cases"},
         {"sanitize", NULL, "CUDA: rerun a few small cases under compute-sanitizer"},
@@ -60,7 +60,8 @@ ka_code ka_run_read(ka_check_request *request, const ka_settings *settings, ka_e
     /* Seeds stay below 2^53, so that every reader of JSON keeps them whole. */
     const char *text = ka_settings_get(settings, "seed");
     int64_t seed = DEFAULT_SEED;
-    if (text && strcmp(text, "random") == 0)
+    /* A solution that is not trusted must not know the cases beforehand. */
+    if (text ? strcmp(text, "random") == 0 : ka_settings_flag(settings, "sandbox"))
         seed = (int64_t)(ka_entropy() >> 32);
     else
         KA_TRY(ka_settings_int(settings, "seed", 0, (int64_t)1 << 53, &seed, error));

@@ -7,6 +7,8 @@
     ROW(check)                                                                                     \
     ROW(bench)                                                                                     \
     ROW(worker)                                                                                    \
+    ROW(confine)                                                                                   \
+    ROW(prebuild)                                                                                  \
     ROW(score)                                                                                     \
     ROW(ops)                                                                                       \
     ROW(devices)                                                                                   \

@@ -1,8 +1,10 @@
 /* `kassay validate`, and `kassay report`, which ends in the same way. */
+#include "sandbox/paths.h"
 #include "validate/validate.h"
 
 #include "base/file.h"
 #include "base/launch.h"
+#include "check/spec.h"
 #include "cli/command.h"
 #include "cli/progress.h"
 #include "formats/input.h"
@@ -24,10 +26,11 @@ static const ka_option_group validate_options = {
         {"baseline-rev", "REVISION", "time every kernel against itself at that git revision"},
         {"require-speedup", "X", "for every kernel with a baseline; 0.98 stops a regression"},
         {"fresh", NULL, "run unchanged kernels again, too"},
+        {"sandbox", NULL, "confine every kernel, as 'kassay check --sandbox' does"},
         {"profile", NULL, "profile the candidate and the baseline"},
         {"lock-clocks", NULL, "let ncu hold the GPU at its base clocks, for all who use it"},
         {"profiler", "TOOL", "ncu, perf, callgrind or auto (default); implies --profile"},
-        {"ray", "ADDRESS", "run on that Ray cluster: HOST:PORT, or auto"},
+        {"ray", "ADDRESS", "run on that Ray cluster: ray://HOST:PORT, HOST:PORT or auto"},
         {"command-timeout", "SECONDS", "for each check, bench or command; default 1800"},
         {0},
     },
@@ -97,7 +100,7 @@ static ka_code read_options(const ka_settings *settings, ka_validation *request,
     /* Given any other word, such as "local", Ray would start a cluster of its own. */
     if (request->ray && !strchr(request->ray, ':') && strcmp(request->ray, "auto") != 0)
         return ka_fail(error, KA_INVALID,
-                       "--ray is '%s', but must be HOST:PORT or auto, for a "
+                       "--ray is '%s', but must be ray://HOST:PORT, HOST:PORT or auto, for a "
                        "cluster that is running",
                        request->ray);
     return KA_OK;
@@ -137,6 +140,18 @@ static ka_code read_config(const ka_invocation *invocation, places *p, ka_config
     return code;
 }
 
+static ka_code confine_all(ka_config *config, ka_error *error)
+{
+    KA_TRY(ka_sandbox_probe(&(int){0}, error));
+    for (int i = 0; i < config->count; i++) {
+        ka_settings *settings = &config->entries[i].settings;
+        settings->groups = ka_check_option_groups;
+        ka_settings_remove(settings, "sandbox");
+        KA_TRY(ka_settings_add(settings, "sandbox", NULL, error));
+    }
+    return KA_OK;
+}
+
 static void show_progress(void *progress, const char *what, int done, int total)
 {
     ka_progress_show(progress, what, done, total);
@@ -166,6 +181,8 @@ static int run_validate(ka_invocation *invocation)
     if (code == KA_OK)
         code = ka_config_adapt(&config, ka_settings_get(&invocation->settings, "baseline-rev"),
                                ka_settings_get(&invocation->settings, "require-speedup"), &error);
+    if (code == KA_OK && ka_settings_flag(&invocation->settings, "sandbox"))
+        code = confine_all(&config, &error);
     if (code == KA_OK) {
         /* A replay runs in the file's folder, from where a relative path would lead nowhere. */
         bool stays = !strchr(invocation->argv[0], '/') || strcmp(p.folder, ".") == 0;

@@ -1,5 +1,6 @@
 #include "judge/trial.h"
 
+#include "base/cgroup.h"
 #include "base/random.h"
 #include "cases/values.h"
 #include "judge/wording.h"
@@ -71,7 +72,7 @@ static ka_code check_memory(const ka_task *task, ka_error *error)
     double needed = 2 * ka_task_bytes(task);
     if (needed < 0x1p28)
         return KA_OK;
-    double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)ka_page_bytes();
+    double memory = (double)ka_memory_limit_bytes();
     if (needed > 0.9 * memory)
         return ka_fail(error, KA_NO_MEMORY,
                        "these sizes need %.3g GiB, and this machine has %.3g GiB", needed / 0x1p30,

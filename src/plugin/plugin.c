@@ -236,6 +236,8 @@ ka_code ka_plugin_run_all(ka_plugin_run *run, const ka_settings *settings, const
                           ka_error *error)
 {
     KA_TRY(check_arguments(settings, files, error));
+    if (ka_settings_flag(settings, "sandbox"))
+        return ka_fail(error, KA_INVALID, "--sandbox does not cover a library of backends");
     ka_code code = check_members(run, settings, files, error);
     if (code != KA_OK)
         ka_error_prefix(error, "%s", files->items[0]);

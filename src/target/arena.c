@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "target/order.h"
 
+#include <fcntl.h>
 #include <linux/mman.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -105,8 +106,21 @@ int ka_mapping_locate(const ka_mapping *mapping, const void *address, int64_t *o
 
 ka_code ka_arena_open(ka_arena *arena, bool guarded, ka_error *error)
 {
-    *arena = (ka_arena){.file = guarded ? memfd_create("kassay-buffers", MFD_CLOEXEC) : -1};
+    *arena = (ka_arena){
+        .file = guarded ? memfd_create("kassay-buffers", MFD_CLOEXEC | MFD_ALLOW_SEALING) : -1};
+    /* A worker that shortened the file would crash the judge. */
+    if (arena->file >= 0)
+        fcntl(arena->file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL);
     return guarded && arena->file < 0 ? ka_fail_errno(error, "cannot make shared memory") : KA_OK;
+}
+
+static bool lengthen(int file, int64_t bytes, bool emptied)
+{
+    off_t had = lseek(file, 0, SEEK_END);
+    if (emptied && had > 0 &&
+        fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, had) != 0)
+        return false;
+    return bytes <= had || ftruncate(file, bytes) == 0;
 }
 
 static ka_code grow_on_heap(ka_arena *arena, int slot, ka_error *error)
@@ -172,7 +186,7 @@ ka_code ka_arena_reserve(ka_arena *arena, const int64_t bytes[KA_MAX_BUFFERS], k
     }
     if (!grown || arena->file < 0)
         return KA_OK;
-    if ((arena->sparse && ftruncate(arena->file, 0) != 0) || ftruncate(arena->file, total) != 0)
+    if (!lengthen(arena->file, total, arena->sparse))
         return ka_fail_errno(error, "cannot make %lld bytes of shared memory", (long long)total);
     KA_TRY(ka_mapping_open(&arena->mapping, arena->file, arena->slots, error));
     for (int i = 0; i < KA_MAX_BUFFERS && !arena->sparse; i++) {
@@ -195,7 +209,7 @@ ka_window *ka_window_map(int file)
 ka_code ka_arena_open_window(ka_arena *arena, ka_error *error)
 {
     bool sized = arena->window || arena->file < 0 || arena->mapping.base ||
-                 ftruncate(arena->file, sizeof(ka_window)) == 0;
+                 lengthen(arena->file, sizeof(ka_window), false);
     if (sized && !arena->window)
         arena->window = ka_window_map(arena->file);
     return arena->window ? KA_OK : ka_fail_errno(error, "cannot make shared memory");

@@ -3,6 +3,7 @@
 
 #include "base/process.h"
 #include "target/build_log.h"
+#include "target/cell.h"
 #include "target/history.h"
 #include "target/path_flags.h"
 #include "target/rivals.h"
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { COMPILE_TIMEOUT_S = 600, MOST_FLAG_FILES = 64 };
+enum { MOST_FLAG_FILES = 64 };
 
 /* Raise this when the same sources are to be built or watched in another way. */
 #define BUILD_RECIPE "4"
@@ -176,19 +177,17 @@ void ka_builder_start_command(const ka_builder *b, ka_strings *command, const ch
 
 ka_code ka_builder_run(const ka_builder *b, ka_strings *command, ka_text *log, ka_error *error)
 {
-    ka_process process = {{command->items, .env = b->env.items},
-                          .timeout_s = COMPILE_TIMEOUT_S,
-                          .separate = true,
-                          .unwanted = b->source->unwanted};
-    ka_code code = command->failed ? ka_fail_memory(error) : ka_process_run(&process, error);
+    ka_process process = {
+        {command->items, .env = b->env.items}, .separate = true, .unwanted = b->source->unwanted};
+    ka_code code = command->failed ? ka_fail_memory(error)
+                                   : ka_cell_build(b->cell, b->source->program, b->entry.scratch,
+                                                   &process, error);
     const char *errors = ka_text_string(&process.errors);
     if (code == KA_SYSTEM)
         ka_error_prefix(error, "%s",
                         strstr(ka_path_name(command->items[0]), "nasm")
                             ? "a source in NASM's syntax needs nasm"
                             : "no compiler (name one with --cc)");
-    else if (code == KA_OK && process.timed_out)
-        code = ka_fail(error, KA_BUILD, "the compiler ran for more than %d s", COMPILE_TIMEOUT_S);
     else if (code == KA_OK && (process.status || ka_build_log_has_real_for_integer(errors)))
         code = ka_build_log_explain(b->source, b->problem, errors, b->entry.scratch, error);
     if (log)

@@ -12,6 +12,7 @@ typedef struct ka_builder {
     const ka_source *source;
     const ka_problem *problem;
     const ka_cuda_build *cuda;
+    struct ka_kernel_cell *cell;
     const ka_database *database; /**< NULL without --compile-commands */
     /** It keeps only what the line can reach, and is stamped with a digest of that. Paths are then
      * spelt in one way, so that __FILE__ is the same at every revision. */

@@ -1,7 +1,11 @@
 #include "target/child.h"
 
+#include "base/marks.h"
+#include "target/cell.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -87,7 +91,24 @@ double ka_child_processor_s(const ka_child *child)
 typedef struct watch {
     double timeout_s, began_s;
     double first_used_s, last_used_s, last_progress_s;
+    double last_count_s;
 } watch;
+
+/* Stops the clock while a compiler runs, be it at an import or in a first call. */
+static bool builds_too_long(watch *w, ka_child *child)
+{
+    static const double longest_pause_s = 0.25;
+    double now = ka_now_s(), passed_s = now - fmax(w->last_count_s, w->began_s);
+    if (!child->cell || passed_s < fmin(longest_pause_s, w->timeout_s / 4))
+        return false;
+    w->last_count_s = now;
+    if (!ka_marked_count(child->cell->keeper.mark).building)
+        return false;
+    w->began_s += passed_s;
+    w->last_progress_s = now;
+    child->building_s += passed_s;
+    return child->building_s > child->cell->build_timeout_s;
+}
 
 static bool is_runnable(const ka_child *child)
 {
@@ -138,7 +159,8 @@ static ka_ending wait_for_reply(ka_child *child, double timeout_s, ka_reply *rep
             usleep(100);
         if (ka_launched_has_exited(&child->process) && poll(files, 1, 0) <= 0)
             return KA_EXITED;
-        if (is_overdue(&w, child) || (child->unwanted && *child->unwanted))
+        if (builds_too_long(&w, child) || is_overdue(&w, child) ||
+            (child->unwanted && *child->unwanted))
             return KA_HUNG;
     }
 }
@@ -193,6 +215,12 @@ void ka_child_await(ka_child *child, double timeout_s, ka_reply *reply)
             outcome->ending = KA_CRASHED;
         outcome->uncaught = outcome->ending == KA_CRASHED && outcome->code == SIGSEGV;
         outcome->spinning = spinning;
+        if (child->cell && child->building_s > child->cell->build_timeout_s)
+            ka_format(outcome->message, sizeof outcome->message,
+                      "its build ran for more than %g s (--build-timeout)",
+                      child->cell->build_timeout_s);
+        else if (child->cell)
+            ka_warden_explain(&child->cell->warden, outcome->message, sizeof outcome->message);
     }
     outcome->printed_bytes = child->printed_bytes;
     if (!outcome->message[0] && child->printed_bytes)

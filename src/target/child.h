@@ -18,6 +18,8 @@ typedef struct ka_child {
     char tail[4096]; /**< the last of what it printed since the last request */
     int64_t printed_bytes;
     const atomic_bool *unwanted; /**< may be NULL; once another thread sets it, no wait goes on */
+    struct ka_kernel_cell *cell; /**< may be set after the spawn */
+    double building_s;    /**< how long it has waited for compilers */
 } ka_child;
 
 /** `env` and `warm` may be NULL. */
@@ -26,7 +28,8 @@ ka_code ka_child_spawn(ka_child *child, char *const *argv, char *const *env,
 /** A worker that is gone shows up in the next ka_child_await(). */
 void ka_child_send(ka_child *child, const ka_request *request);
 /** Waits for one reply. If the worker crashes, exits, floods or hangs instead, this writes a reply
- * that says so, and the worker is gone. Time that it spends waiting for a core does not count. */
+ * that says so, and the worker is gone. Time that it spends waiting for a core does not count,
+ * and time in a compiler counts against its cell's limit for builds. */
 void ka_child_await(ka_child *child, double timeout_s, ka_reply *reply);
 /** The processor time that the worker has used. */
 double ka_child_processor_s(const ka_child *child);

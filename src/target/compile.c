@@ -494,7 +494,7 @@ static ka_code find_or_build(build *whole, ka_target *target, ka_error *error)
 ka_code ka_compile(const ka_source *source, const ka_problem *problem, const ka_cuda_build *cuda,
                    ka_target *target, ka_error *error)
 {
-    build whole = {{source, problem, cuda}};
+    build whole = {{source, problem, cuda, target->cell}};
     ka_builder *b = &whole.b;
     ka_code code = find_or_build(&whole, target, error);
     ka_strings *lists[] = {&b->files, &b->includes, &b->libs, &b->env, &whole.parts, &whole.driver};

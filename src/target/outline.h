@@ -28,6 +28,9 @@ struct ka_outline {
     const char *obstacle; /**< with a reduced rung, it completes "the problem's own sizes ..." */
     int64_t spelled;      /**< a size that was reduced, but is in the solution's code; or 0 */
     int weight_draws;
+    /** Of a problem that declares several sizes, those that follow the first, which is its own. */
+    ka_rung *workloads;
+    int workload_count;
     bool redraws; /**< the problem draws inputs that the judge does not, such as labels */
 };
 

@@ -22,6 +22,7 @@ static ka_code ask_for_outline(const ka_settings *settings, const ka_strings *fi
     KA_TRY(ka_promises_read(&promises, settings, error));
     KA_TRY(ka_source_read(&source, settings, "call", "", error));
     json_t *spec;
+    source.role = "problem"; /* which shares no folder with a sandboxed solution */
     KA_TRY(ka_python_spec(&source, NULL, &spec, error));
     /* A replay and a timing are about the sizes that they were given. */
     bool demanded = timed || ka_settings_get(settings, "case") || ka_settings_get(settings, "load");

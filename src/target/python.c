@@ -2,6 +2,7 @@
 #include "target/python.h"
 
 #include "base/file.h"
+#include "target/cell.h"
 #include "target/outline.h"
 
 static bool is_named(const char *setting, const char *name)
@@ -99,15 +100,19 @@ static ka_code build(const ka_source *source, const ka_problem *problem, ka_targ
 
     ka_code code = ka_python_ask_host("open", spec, &answer, error);
     json_t *handle = json_object_get(answer, "handle");
-    if (handle) {
+    if (answer && source->sandbox) {
+        code = ka_fail(error, KA_INVALID, "--sandbox needs the kernel's file, and not a callable");
+    } else if (handle) {
         code = ka_python_kernel_new(ka_python_caller->step, (int)json_integer_value(handle), true,
                                     &target->kernel, error);
     } else if (code == KA_OK) {
         target->usual_start_s = is_named(framework, "numpy") ? 0.15 : 2;
         target->follows_guards = target->has_store;
         json_object_update(spec, answer);
-        code = ka_python_command(source, "serve", spec, &target->command, &target->warm_command,
-                                 error);
+        target->enters_cell = true;
+        code = ka_python_spec_enclose(spec, target->cell, KA_MAX_SHARED_FILES, error);
+        if (code == KA_OK)
+            code = ka_python_command(source, "serve", spec, &target->command, &target->warm_command, error);
     }
     json_decref(answer);
     json_decref(spec);

@@ -78,7 +78,11 @@ json_t *ka_python_strings(const ka_strings *strings);
  * warm interpreter that can run it, unless there is none. */
 ka_code ka_python_command(const ka_source *source, const char *question, const json_t *spec,
                           ka_strings *command, ka_strings *warm_command, ka_error *error);
-/** Runs that command. The caller owns the answer; one that holds "error" becomes an error. */
+/** Gives the spec the rules that its process is to follow in the cell, with `shared_count` as in
+ * ka_cell_add_rules(). They differ from run to run. */
+ka_code ka_python_spec_enclose(json_t *spec, const struct ka_kernel_cell *cell, int shared_count,
+                               ka_error *error);
+/** Runs that command, in a cell of its own. The caller owns the answer; one that holds "error" becomes an error. */
 ka_code ka_python_ask(const ka_source *source, const char *question, const json_t *spec,
                       json_t **answer, ka_error *error);
 /** The same, but of the host; `*answer` is NULL if there is none, or the kernel is not its own. */

@@ -4,6 +4,7 @@
 #include "base/embedded.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "target/cell.h"
 #include "target/python.h"
 #include "target/warmth.h"
 
@@ -153,12 +154,25 @@ ka_code ka_python_ask(const ka_source *source, const char *question, const json_
 {
     ka_strings command = {0}, warm_command = {0};
     ka_warmth warmth = {0};
-    ka_process process = {.timeout_s = ANSWER_TIMEOUT_S, .separate = true};
-    ka_code code = ka_python_command(source, question, spec, &command, &warm_command, error);
+    ka_process process = {.separate = true};
+    ka_kernel_cell *cell;
+    json_t *enclosed = json_copy((json_t *)spec);
+    ka_code code = ka_cell_open(source, &cell, error);
+    if (code == KA_OK)
+        code = ka_python_spec_enclose(enclosed, cell, 0, error);
+    if (code == KA_OK) {
+        process.timeout_s = ANSWER_TIMEOUT_S + cell->build_timeout_s;
+        code = ka_python_command(source, question, enclosed, &command, &warm_command, error);
+    }
+    json_decref(enclosed);
     process.policy.argv = command.items;
     process.policy.warm = ka_warmth_recipe(&warmth, &warm_command, NULL);
     if (code == KA_OK && (code = ka_process_run(&process, error)) == KA_SYSTEM)
         ka_error_prefix(error, "the kernel needs Python, which --python can name");
+    char breach[KA_MESSAGE_SIZE];
+    if (code == KA_OK && ka_warden_explain(&cell->warden, breach, sizeof breach))
+        code = ka_fail(error, KA_BUILD, "cannot load the kernel: %s", breach);
+    ka_cell_close(cell);
     if (code == KA_OK) {
         /* The interpreter's own start-up files may print before the package can stop them. */
         const char *last = strrchr(ka_text_string(&process.output), '\n');

@@ -2,6 +2,7 @@
 #include "target/python.h"
 
 #include "cases/assignment.h"
+#include "target/cell.h"
 #include "target/outline.h"
 
 #include <ctype.h>
@@ -118,6 +119,16 @@ static json_t *definition_json(const ka_problem *problem)
             json_array_append_new(attrs, json_string(problem->op->attrs[i].name));
     return json_pack("{s:s, s:o, s:o}", "op", problem->op->forward->name, "inputs", inputs, "attrs",
                      attrs);
+}
+
+ka_code ka_python_spec_enclose(json_t *spec, const ka_kernel_cell *cell, int shared_count, ka_error *error)
+{
+    ka_strings rules = {0};
+    ka_cell_add_rules(cell, shared_count, &rules);
+    json_t *list = ka_python_strings(&rules);
+    bool whole = !rules.failed && json_array_size(list) == (size_t)rules.count;
+    ka_strings_free(&rules);
+    return json_object_set_new(spec, "cell", list) == 0 && whole ? KA_OK : ka_fail_memory(error);
 }
 
 ka_code ka_python_spec(const ka_source *source, const ka_problem *problem, json_t **spec,

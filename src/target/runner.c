@@ -1,5 +1,6 @@
 #include "target/runner.h"
 
+#include "target/cell.h"
 #include "target/threads.h"
 #include "target/vectors.h"
 #include "target/warmth.h"
@@ -68,11 +69,17 @@ static ka_code spawn_worker(ka_runner *runner, ka_error *error)
                                                   !runner->timed ? NULL
                                                   : whole_env    ? whole_env
                                                                  : environ);
+    ka_strings confined = {0};
+    ka_cell_wrap(target->enters_cell ? NULL : target->cell, runner->program, KA_MAX_SHARED_FILES,
+                 NULL, command.count ? command.items : target->command.items, &confined);
     ka_code code =
-        command.failed || env.failed
+        command.failed || env.failed || confined.failed
             ? ka_fail_memory(error)
-            : ka_child_spawn(&runner->child, command.count ? command.items : target->command.items,
-                             whole_env, warm, runner->arena->file, error);
+            : ka_child_spawn(&runner->child, confined.items, whole_env, warm, runner->arena->file,
+                             error);
+    if (code == KA_OK && (runner->child.cell = target->cell))
+        ka_keeper_adopt(&target->cell->keeper, runner->child.process.pid);
+    ka_strings_free(&confined);
     ka_warmth_free(&warmth);
     ka_strings_free(&env);
     ka_strings_free(&command);

@@ -26,6 +26,10 @@ const ka_option_group ka_source_options = {
         {"global", "SIZES", "OpenCL: work-items along each axis, as in 'M*64' or 'N,M'"},
         {"local", "SIZES", "OpenCL: the size of a work-group"},
         {"device", "WHICH", "one that 'kassay devices' lists: cuda:1, gpu, or part of a name"},
+        {"build-timeout", "SECONDS", "for compiling it, which no other limit counts; default 1200"},
+        {"sandbox", NULL, "it is not trusted: no network, and only its own files"},
+        {"sandbox-read", "PATH", "more that it may read", KA_OPTION_REPEATS | KA_OPTION_PATH},
+        {"sandbox-memory", "GIB", "what it may use; default half of the machine's"},
         {0},
     },
 };
@@ -101,6 +105,10 @@ static const struct {
     {"gradients", offsetof(ka_source, gradients), SWITCH},
     {"sanitize", offsetof(ka_source, sanitize), SWITCH},
     {"in-process", offsetof(ka_source, in_process), SWITCH},
+    {"sandbox", offsetof(ka_source, sandbox), SWITCH},
+    {"sandbox-read", offsetof(ka_source, sandbox_reads), LIST},
+    {"sandbox-memory", offsetof(ka_source, sandbox_memory)},
+    {"build-timeout", offsetof(ka_source, build_timeout)},
 };
 
 /* A line that itself takes whatever its parent's gets only in packed form has no use for packing.

@@ -27,6 +27,9 @@ typedef struct ka_source {
     const char *framework, *python, *compiles, *problem_file;
     ka_strings files, includes;
     bool gradients, sanitize, in_process;
+    bool sandbox;
+    const char *sandbox_memory, *build_timeout;
+    ka_strings sandbox_reads;
 
     /* No option gives these. */
     const ka_promises *promises;
@@ -38,6 +41,8 @@ typedef struct ka_source {
     bool built;                   /**< its `build` has been run */
     bool compared;                /**< with one that has a `rev`, so it is built in the same way */
     ka_past *past;                /**< once it is open, if it has a `rev`: see target/history.h */
+    const char *program;          /**< as in ka_runner */
+    const char *exchange;         /**< a folder that it may write in, though sandboxed; or NULL */
     ka_tracing tracing;
     const atomic_bool *unwanted; /**< if another thread sets it, a build stops */
     const ka_target_kind *kind;  /**< NULL for the first that claims it */

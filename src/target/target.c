@@ -2,6 +2,7 @@
 
 #include "base/cpu.h"
 #include "base/file.h"
+#include "target/cell.h"
 #include "target/history.h"
 
 #include <sys/stat.h>
@@ -51,6 +52,19 @@ static ka_code check_device(const ka_source *source, ka_error *error)
     return KA_OK;
 }
 
+static ka_code check_confinable(const ka_source *source, ka_error *error)
+{
+    const char *obstacle = source->sanitize     ? "sanitize"
+                           : source->in_process ? "in-process"
+                           : source->build      ? "build"
+                           : source->rev        ? "baseline-rev"
+                                                : NULL;
+    if (source->sandbox && obstacle)
+        return ka_fail(error, KA_INVALID, "--sandbox cannot confine a kernel that needs --%s",
+                       obstacle);
+    return KA_OK;
+}
+
 ka_code ka_source_open(ka_source *source, const ka_source *spec, ka_usage *usage, ka_error *error)
 {
     *source = *spec;
@@ -59,6 +73,7 @@ ka_code ka_source_open(ka_source *source, const ka_source *spec, ka_usage *usage
     source->includes = copy_except(&spec->includes, "");
     if (source->files.failed || source->includes.failed)
         return ka_fail_memory(error);
+    KA_TRY(check_confinable(source, error));
     KA_TRY(ka_history_open(source, error));
     KA_TRY(check_files(&source->files, error));
 
@@ -120,7 +135,15 @@ bool ka_source_names_callee(const ka_source *source, const char *extensions)
 bool ka_source_suggests_cuda(const ka_source *source)
 {
     return ka_source_has(source, "cu cuh ") || (source->line && strstr(source->line, "<<<")) ||
-           (source->device && strncmp(source->device, "cuda", 4) == 0);
+           (source->device && strncmp(source->device, "cuda", 4) == 0) ||
+           (source->cc && strstr(source->cc, "nvcc")) || ka_source_includes_cuda(source);
+}
+
+bool ka_source_prefers_gpu(const ka_source *source)
+{
+    if (source->device)
+        return strcmp(source->device, "cpu") != 0;
+    return source->problem_file || ka_source_has(source, "cl ");
 }
 
 void ka_source_free(ka_source *source)
@@ -142,6 +165,7 @@ ka_code ka_target_build(const ka_source *source, const ka_problem *problem, ka_t
                         ka_error *error)
 {
     *target = (ka_target){.kind = source->kind};
+    KA_TRY(ka_cell_open(source, &target->cell, error));
     KA_TRY(source->kind->build(source, problem, target, error));
     if (target->usual_start_s == 0)
         target->usual_start_s = target->copies ? device_start_s : library_start_s;
@@ -170,6 +194,7 @@ void ka_target_free(ka_target *target)
 {
     if (target->kernel)
         target->kernel->close(target->kernel);
+    ka_cell_close(target->cell);
     ka_strings_free(&target->arguments);
     ka_strings_free(&target->command);
     ka_strings_free(&target->warm_command);

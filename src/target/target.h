@@ -28,6 +28,8 @@ typedef struct ka_target {
     ka_strings command;      /**< replaces that command, for a worker that is not kassay itself */
     ka_strings warm_command; /**< if not empty, starts a program that can fork that worker */
     ka_strings env;          /**< empty for this process's */
+    struct ka_kernel_cell *cell;    /**< where it is built and run; NULL for a function of this process */
+    bool enters_cell;        /**< its command does so itself */
     bool copies;             /**< as in ka_usage */
     bool has_store;          /**< tensors can stay on its device: see target/order.h */
     bool shadows;            /**< as a reference, it can bound itself: see target/shadow_order.h */
@@ -72,6 +74,10 @@ bool ka_source_has(const ka_source *source, const char *extensions);
 bool ka_source_names_callee(const ka_source *source, const char *extensions);
 /** A guess from its names alone, for a machine that may hold neither its files nor a GPU. */
 bool ka_source_suggests_cuda(const ka_source *source);
+/** Likewise, whether it runs on a GPU where there is one, and otherwise on the processor. */
+bool ka_source_prefers_gpu(const ka_source *source);
+/** Whether it includes a header of CUDA's, or of one of its libraries. */
+bool ka_source_includes_cuda(const ka_source *source);
 #define KA_HOST_SOURCES "c cc cpp cxx c++ C S s asm nasm "
 void ka_source_free(ka_source *source);
 

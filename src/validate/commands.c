@@ -1,4 +1,5 @@
 /* The project's own commands, and what they do to its sources. */
+#include "base/keeper.h"
 #include "validate/run.h"
 #include "validate/sources.h"
 
@@ -39,8 +40,13 @@ ka_code ka_pipeline_command(const ka_pipeline *run, const char *command, const c
     double start_s = ka_now_s();
     ka_process process = {{words.items, .env = env.items, .input = report},
                           .timeout_s = run->request->command_timeout_s};
+    ka_keeper keeper = {0};
     ka_code code =
-        words.failed || env.failed ? ka_fail_memory(error) : ka_process_run(&process, error);
+        words.failed || env.failed ? ka_fail_memory(error) : ka_keeper_open(&keeper, error);
+    process.policy.mark = keeper.mark;
+    if (code == KA_OK)
+        code = ka_process_run(&process, error);
+    ka_keeper_close(&keeper);
     if (process.timed_out)
         ka_text_printf(&process.output, "\n[stopped after %g s (--command-timeout)]",
                        process.timeout_s);

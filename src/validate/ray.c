@@ -1,5 +1,6 @@
 /* Hands a queue to python/kassay/_ray.py, which prints a line of JSON as each kernel ends. */
 #include "base/embedded.h"
+#include "target/target.h"
 #include "validate/run.h"
 
 #include <stdlib.h>
@@ -16,7 +17,7 @@ ka_code ka_ray_check_config(const ka_config *config, ka_error *error)
 {
     static const char *const local[] = {
         "save", "load",         "record",       "benchmark-json", "csv", "compile-commands",
-        "rev",  "baseline-rev", "reference-rev"};
+        "rev",  "baseline-rev", "reference-rev", "trace"};
     for (const ka_entry *entry = config->entries; entry < config->entries + config->count; entry++)
         for (int i = 0; i < KA_COUNT(local); i++)
             if (ka_settings_get(&entry->settings, local[i]))
@@ -27,14 +28,29 @@ ka_code ka_ray_check_config(const ka_config *config, ka_error *error)
     return KA_OK;
 }
 
+static const char *need_of_gpu(const ka_entry *entry)
+{
+    static const char *const sides[][2] = {
+        {"call", ""}, {"reference", "reference-"}, {"baseline", "baseline-"}};
+    ka_source sources[KA_COUNT(sides)] = {{.files = entry->files}};
+    bool needs = false, prefers = false;
+    for (int i = 0; i < KA_COUNT(sides); i++) {
+        sources[i] = sources[0];
+        ka_source_read(&sources[i], &entry->settings, sides[i][0], sides[i][1], NULL);
+        needs |= ka_source_suggests_cuda(&sources[i]);
+        prefers |= ka_source_prefers_gpu(&sources[i]);
+    }
+    return needs ? "needed" : prefers ? "preferred" : "unused";
+}
+
 static json_t *task_json(const ka_step_queue *queue, const ka_submission *kernel)
 {
     ka_strings words = {0};
     ka_strings_add(&words, queue->run->request->program_name);
     ka_step_add_words(queue->step, kernel->entry, &words);
     ka_strings_add(&words, "--json");
-    json_t *task = json_pack("{s:o, s:O, s:b}", "words", ka_json_strings(&words), "sources",
-                             kernel->sources, "gpu", ka_entry_uses_cuda(kernel->entry));
+    json_t *task = json_pack("{s:o, s:O, s:s}", "words", ka_json_strings(&words), "sources",
+                             kernel->sources, "gpu", need_of_gpu(kernel->entry));
     ka_strings_free(&words);
     return task;
 }

@@ -69,6 +69,15 @@ ka_code ka_step_queue_run_here(ka_step_queue *queue, ka_error *error);
 ka_code ka_step_queue_finish(ka_step_queue *queue, int index, const ka_process *process,
                              const char *built_from, ka_error *error);
 
+/* ahead.c */
+/** Builds the kernels that wait in a queue, on the cores that its `jobs` leave free. */
+typedef struct ka_builders ka_builders;
+/** NULL if there is nothing for them to do; the others take NULL. */
+ka_builders *ka_builders_start(const ka_step_queue *queue, int jobs);
+/** Takes a kernel from them, and waits if they are building it. */
+void ka_builders_claim(ka_builders *builders, int index);
+void ka_builders_stop(ka_builders *builders);
+
 /* ray.c */
 /** Refuses settings that would read or leave files on a node. */
 ka_code ka_ray_check_config(const ka_config *config, ka_error *error);

@@ -102,6 +102,7 @@ typedef struct dispatcher {
     int next;
     ka_code code;
     ka_error *error;
+    ka_builders *builders;
 } dispatcher;
 
 static void run_one(dispatcher *d, int index)
@@ -149,6 +150,7 @@ static void *work(void *context)
         pthread_mutex_unlock(&d->lock);
         if (index < 0)
             return NULL;
+        ka_builders_claim(d->builders, index);
         run_one(d, index);
     }
 }
@@ -159,6 +161,7 @@ ka_code ka_step_queue_run_here(ka_step_queue *queue, ka_error *error)
     int jobs = queue->run->request->jobs ? queue->run->request->jobs : ka_cpu_count();
     int wanted = queue->step == KA_TIMING ? 1 : (int)ka_min(jobs, queue->count), started = 0;
     dispatcher d = {queue, PTHREAD_MUTEX_INITIALIZER, .error = error};
+    d.builders = ka_builders_start(queue, wanted);
     pthread_t *threads = calloc((size_t)wanted, sizeof *threads);
     while (threads && started < wanted - 1 &&
            pthread_create(&threads[started], NULL, work, &d) == 0)
@@ -166,6 +169,7 @@ ka_code ka_step_queue_run_here(ka_step_queue *queue, ka_error *error)
     work(&d);
     while (started)
         pthread_join(threads[--started], NULL);
+    ka_builders_stop(d.builders);
     free(threads);
     return d.code;
 }

@@ -30,13 +30,13 @@ def cluster():
             text=True,
             env={**os.environ, **env},
         ) as nodes:
-            address = nodes.stdout.readline().strip()
+            address, client = nodes.stdout.readline().split()
             assert address.startswith("127.0.0.1:")
 
             def kill_node():
                 print(file=nodes.stdin, flush=True)
                 assert nodes.stdout.readline() == "killed\n"
 
-            yield SimpleNamespace(flags=("--ray", address), env=env, kill_node=kill_node)
+            yield SimpleNamespace(flags=("--ray", address), client=client, env=env, kill_node=kill_node)
             nodes.stdin.close()
             nodes.wait()

@@ -1,8 +1,10 @@
 """`kassay validate --ray`, on a cluster that the tests start on loopback."""
 
 import json
+import runpy
 import socket
 
+from support import ROOT
 from validate_support import (
     LOOP,
     RIGHT,
@@ -33,9 +35,11 @@ __attribute__((constructor)) static void note(void)
     size_t room = 0;
     sprintf(path, "/proc/%d/environ", getppid());
     FILE *log = fopen("LOG", "a"), *given = fopen(path, "r");
+    const char *threads = "unset";
     while (getdelim(&entry, &room, 0, given) > 0)
         if (strncmp(entry, "OMP_NUM_THREADS=", 16) == 0)
-            fprintf(log, "%d %s\\n", getppid(), entry + 16);
+            threads = strdup(entry + 16);
+    fprintf(log, "%d %s\\n", getppid(), threads);
     fclose(given);
     fclose(log);
 }
@@ -55,14 +59,14 @@ def test_sources_travel_with_the_task_and_repairs_follow(cluster, tmp_path):
     assert " check w.c " in wrong["check"]["failures"][0]["replay"]
 
 
-def test_a_bench_has_all_of_a_nodes_cores_and_a_check_has_one(cluster, tmp_path):
+def test_a_bench_has_all_of_a_nodes_cores_and_a_check_is_not_held_to_one(cluster, tmp_path):
     """Ray tells a task how many cores it has reserved, in OMP_NUM_THREADS."""
     log = tmp_path / "log"
     entry = {key: value for key, value in TIMED.items() if key != "threads"}
     write_project(tmp_path, {"k.c": SPY.replace("LOG", str(log)) + RIGHT + SLOW}, entry)
     assert validate(tmp_path, *cluster.flags, env=cluster.env)["summary"]["timed"] == 1
     commands = dict(line.split() for line in log.read_text().splitlines())
-    assert list(commands.values()) == ["1", "2"]
+    assert list(commands.values()) == ["unset", "2"]
 
 
 def test_a_cuda_kernel_gets_a_gpu_of_its_own(cluster, tmp_path):
@@ -73,6 +77,41 @@ def test_a_cuda_kernel_gets_a_gpu_of_its_own(cluster, tmp_path):
     write_project(tmp_path, files, *entries)
     assert validate(tmp_path, *cluster.flags, env=cluster.env)["summary"]["errors"] == 2
     assert set(log.read_text().split()) == {"[0]"}
+
+
+def test_whatever_may_use_a_gpu_reserves_one_and_the_rest_see_none(cluster, tmp_path):
+    """Each entry's stand-in for a compiler or for Python notes the GPUs that it is shown."""
+    log = tmp_path / "log"
+    entries = {
+        "cublas": {"source": "k.c", "include": "cublas_v2.h"},
+        "second": {"source": "k.cu", "device": "cuda:1"},
+        "problem": {"source": "k.py", "problem": "k.py"},
+        "plain": {"source": "k.c"},
+    }
+    files = {"k.c": RIGHT, "k.cu": RIGHT, "k.py": ""}
+    for name, entry in entries.items():
+        note = f'echo "{name} [$CUDA_VISIBLE_DEVICES]" >> {log}; exit 1'
+        files[f"{name}-nvcc.sh" if name == "second" else f"{name}.sh"] = note
+        program = tmp_path / list(files)[-1]
+        entry |= {"name": name, "python" if name == "problem" else "cc": str(program)}
+    write_project(tmp_path, files, *entries.values())
+    config = json.loads((tmp_path / "kassay.yaml").read_text())
+    config["kernels"][2] = entries["problem"]
+    (tmp_path / "kassay.yaml").write_text(json.dumps(config))
+    assert validate(tmp_path, *cluster.flags, env=cluster.env)["summary"]["errors"] == 4
+    shown = dict(line.split() for line in log.read_text().splitlines())
+    assert shown == {"cublas": "[0]", "second": "[0]", "problem": "[0]", "plain": "[]"}
+
+
+def test_gpus_are_numbered_as_ray_shows_them():
+    words = ["kassay", "--device", "cuda:3", "--call", "cuda:3", "--baseline-device", "cuda"]
+    renumbered = ["kassay", "--device", "cuda:0", "--call", "cuda:3", "--baseline-device", "cuda:1"]
+    assert runpy.run_path(ROOT / "python/kassay/_ray.py")["renumber_gpus"](words) == (renumbered, 2)
+
+
+def test_a_client_from_outside_the_cluster_gets_the_same_verdicts(cluster, tmp_path):
+    expected = write_batch(tmp_path, 9)
+    assert verdicts(validate(tmp_path, "--ray", cluster.client, env=cluster.env)) == expected
 
 
 def test_a_cluster_that_is_down_is_an_error_at_once(cluster, tmp_path):

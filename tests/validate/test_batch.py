@@ -114,7 +114,7 @@ def test_ctrl_c_leaves_no_process_and_no_stale_report(tmp_path):
 
 def test_ray_is_refused_before_anything_is_reached(tmp_path):
     write_project(tmp_path, {"k.c": RIGHT}, {"save": "cases"})
-    assert "must be HOST:PORT or auto" in validate(tmp_path, "--ray", "local")["error"]
+    assert "HOST:PORT or auto" in validate(tmp_path, "--ray", "local")["error"]
     assert "'save', which cannot go with --ray" in validate(tmp_path, "--ray", "auto")["error"]
     bare = f'exec {sys.executable} -I -S "$@"'
     write_project(tmp_path, {"k.c": RIGHT, "python.sh": bare})

@@ -130,6 +130,7 @@ json_t *ka_check_json(const ka_check_result *result)
         json_array_append_new(failures, failure_json(&result->failures[i]));
     json_t *json = ka_json_result(result->failure_count ? "fail" : "pass");
     json_object_set_new(json, "complete", json_boolean(ka_result_is_complete(result)));
+    json_object_set_new(json, "sandboxed", json_boolean(result->sandboxed));
     json_t *rest =
         json_pack("{s:s, s:s?, s:o, s:s, s:I, s:s, s:I, s:I, s:o, s:o, s:s?, s:s?, s:o, s:o, s:o, "
                   "s:o, s:o, s:o, "

@@ -227,6 +227,10 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
         ka_text_add_field(text, colour, KA_DIM, i ? "" : "not covered", gaps.items[i], true);
     text->failed |= gaps.failed;
     ka_strings_free(&gaps);
+    if (result->sandboxed) {
+        ka_format(cases, sizeof cases, "with --seed %llu", (unsigned long long)result->seed);
+        ka_text_add_field(text, colour, KA_DIM, "sandboxed", cases, false);
+    }
     for (int i = 0; i < result->warnings.count; i++)
         ka_text_add_field(text, colour, KA_YELLOW, "warning", result->warnings.items[i], true);
 }

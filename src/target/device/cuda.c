@@ -22,7 +22,7 @@ static bool starts_with(const char *text, const char *start)
     return text && strncmp(text, start, strlen(start)) == 0;
 }
 
-static bool includes_cuda(const ka_source *source)
+bool ka_source_includes_cuda(const ka_source *source)
 {
     static const char *const starts[] = {"cuda",     "cublas", "cudnn",  "cufft",
                                          "cusparse", "cub/",   "thrust/"};
@@ -46,7 +46,7 @@ static bool claims(const ka_source *source)
         return source->cc && strstr(source->cc, "nvcc");
     if (device && strcmp(device, "cpu") == 0)
         return false;
-    return ka_source_has(source, "cu cuh ") || includes_cuda(source) || starts_with(device, "cuda");
+    return ka_source_has(source, "cu cuh ") || ka_source_includes_cuda(source) || starts_with(device, "cuda");
 }
 
 static ka_code survey(const ka_source *source, ka_usage *usage, ka_error *error)
