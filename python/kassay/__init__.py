@@ -8,6 +8,7 @@ references and bounds, and writes the reports. Importing it loads neither that n
 """
 
 from ._compare import assert_close, compare_record
+from ._grader import Grader
 from ._judge import bench, check
 from ._native import KassayError
 from ._results import Fields, Result
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Fields",
+    "Grader",
     "KassayError",
     "Result",
     "assert_close",

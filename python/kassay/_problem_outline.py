@@ -74,7 +74,7 @@ def _set_texts(sized: Sized) -> list[str]:
     return [f"{name}={value!r}".replace(" ", "") for name, value in sized.sizes.items()]
 
 
-def _spelled_size(solution: str, shrinker: Shrinker, shrunk: Sized) -> int | None:
+def _spelled_size(solution: str, assigned: list[str], shrunk: list[int]) -> int | None:
     """A size that was shrunk, and that the solution's code has as a number of its own."""
     try:
         tree = ast.parse(Path(solution).read_bytes())
@@ -84,16 +84,25 @@ def _spelled_size(solution: str, shrinker: Shrinker, shrunk: Sized) -> int | Non
     for statement in tree.body:
         nodes = list(ast.walk(statement))
         stored = {n.id for n in nodes if type(n) is ast.Name and type(n.ctx) is ast.Store}
-        copied = isinstance(statement, ast.Assign) and stored <= set(shrinker.problem.assigned)
+        copied = isinstance(statement, ast.Assign) and stored <= set(assigned)
         if not copied and getattr(statement, "name", "") not in ("get_inputs", "get_init_inputs"):
             text = " ".join(str(n.value) for n in nodes if isinstance(n, ast.Constant))
             numbers.update(re.findall(r"\d+", text))
-    for name in shrunk.sizes:
-        value = shrinker.free[name]
-        for size in value if isinstance(value, tuple | list) else [value]:
-            if is_size(size) and str(size) in numbers:
-                return int(size)
-    return None
+    return next((size for size in shrunk if str(size) in numbers), None)
+
+
+def _shrunk_numbers(shrinker: Shrinker, shrunk: Sized) -> list[int]:
+    values = [shrinker.free[name] for name in shrunk.sizes]
+    sizes = [size for one in values for size in (one if isinstance(one, tuple | list) else [one])]
+    return list(filter(is_size, sizes))
+
+
+def _about_solution(spec: Spec, outline: dict[str, Any]) -> dict[str, Any]:
+    """All that is not the same for every solution of the problem. See src/target/memo.c."""
+    return {
+        "survey": {"names": outline["draws"], "compiles": mentions_compiler(spec)},
+        "spelled": _spelled_size(spec.files[0], outline["assigned"], outline["shrunk"]) or 0,
+    }
 
 
 class Probe:
@@ -171,6 +180,12 @@ def outline_problem(spec: Spec) -> dict[str, Any]:
     assert spec.plan
     if not os.access(spec.files[0], os.R_OK):
         raise KassayError(f"cannot read {spec.files[0]}")
+    outline = spec.plan.get("known") or _about_problem(spec)
+    return outline | _about_solution(spec, outline)
+
+
+def _about_problem(spec: Spec) -> dict[str, Any]:
+    assert spec.plan
     problem = Problem(spec)
     spare_compiler()
     shrinker, allowed = Shrinker(problem), ALLOWANCES[spec.plan["effort"]]
@@ -224,12 +239,13 @@ def outline_problem(spec: Spec) -> dict[str, Any]:
         lack += "; --effort deep runs them" if deep else ""
     draws = {"weight_draw": probe.weight_draws > 1, "input_draw": probe.redraws()}
     return {
-        "survey": {"names": list(filter(draws.get, draws)), "compiles": mentions_compiler(spec)},
+        "draws": list(filter(draws.get, draws)),
         "name": Path(problem.path).stem.encode(errors="replace").decode(),
         "settings": probe.settings(),
         "rungs": rungs,
         "obstacle": lack,
-        "spelled": _spelled_size(spec.files[0], shrinker, top) or 0,
+        "assigned": problem.assigned,
+        "shrunk": _shrunk_numbers(shrinker, top),
         "weight_draws": probe.weight_draws,
         "constants": probe.weight_draws > 1 + POSITIVE,
         "redraws": draws["input_draw"],

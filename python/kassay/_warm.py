@@ -21,7 +21,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ._bridge import entry
-from ._native import library
 
 SOCKET = 3  # KA_FIRST_SHARED_FILE
 PLACED_FILES = 5  # the standard three, and KA_MAX_SHARED_FILES
@@ -53,7 +52,7 @@ def _import(modules: list[str]) -> None:
         del os.environ[BLAS_THREADS]
     else:
         os.environ[BLAS_THREADS] = given
-    library()
+    entry("threads_set")(0, 1)  # which changes nothing, but finds the libraries once for all
     # A collection in a worker would write to each of these objects, and so copy every page.
     gc.freeze()
     gc.enable()
@@ -139,10 +138,12 @@ def fork_workers(modules: list[str]) -> Forked:
         os.dup2(0, number)
     _import(modules)
     cores = len(os.sched_getaffinity(0))
+    requests.send(b"!")
     while files := socket.recv_fds(requests, 1, 2)[1]:
         keeper, channel = (socket.socket(fileno=file) for file in files)
         if not os.fork():
             requests.close()
+            os.setpgid(0, 0)  # it serves its worker even if this interpreter is ended
             if not (pid := os.fork()):
                 keeper.close()
                 return _become(channel, cores)

@@ -1,7 +1,7 @@
 #include "base/launch.h"
 
 #include "base/marks.h"
-#include "base/warm.h"
+#include "base/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -103,7 +103,7 @@ static int adopt(const ka_launch_policy *policy, int output, int errors, int cha
                  const ka_launched *launched)
 {
     if (tie(launched->lifelines[0], -launched->pid) && tie(launched->lifelines[1], launched->pid) &&
-        ka_warm_release(policy, output, errors, launched->pid, channel))
+        policy->warm->release(policy, output, errors, launched->pid, channel))
         return 0;
     return errno;
 }
@@ -112,7 +112,7 @@ bool ka_launch(const ka_launch_policy *policy, int output, int errors, ka_launch
 {
     *launched = (ka_launched){.lifelines = {{-1, -1}, {-1, -1}}, .keeper = -1};
     int channel = -1;
-    bool forked = policy->warm && ka_warm_fork(policy->warm, launched, &channel);
+    bool forked = policy->warm && policy->warm->fork(policy->warm, launched, &channel);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -132,11 +132,24 @@ bool ka_launch(const ka_launch_policy *policy, int output, int errors, ka_launch
     return !failure;
 }
 
+/* A process whose keeper is gone counts as killed. */
+static siginfo_t ask_keeper(int keeper, int options)
+{
+    int answer[3];
+    if (!ka_message_send(keeper, &options, sizeof options, NULL, 0) ||
+        ka_message_receive(keeper, answer, sizeof answer, NULL, 0) != sizeof answer)
+        memcpy(answer, (int[]){1, CLD_KILLED, SIGKILL}, sizeof answer);
+    siginfo_t about = {.si_code = answer[1]};
+    about.si_pid = answer[0];
+    about.si_status = answer[2];
+    return about;
+}
+
 /* A process that somebody else has waited for counts as one that exited well. */
 static siginfo_t wait_for(const ka_launched *launched, int options)
 {
     if (launched->keeper >= 0)
-        return ka_warm_wait(launched->keeper, options);
+        return ask_keeper(launched->keeper, options);
     siginfo_t about = {0};
     int failed;
     while ((failed = waitid(P_PID, (id_t)launched->pid, &about, options)) && errno == EINTR)

@@ -34,6 +34,16 @@ typedef struct ka_launched {
     int keeper; /**< a socket to its parent, if a warm program forked it; otherwise -1 */
 } ka_launched;
 
+struct ka_warm_recipe {
+    /** Sets `pid` and `keeper`, for a process that leads a group and waits on the channel. False if
+     * there is no warm program to be had. */
+    bool (*fork)(const ka_warm_recipe *recipe, ka_launched *launched, int *channel);
+    /** False, with errno set, if that process could not be told what to do. */
+    bool (*release)(const ka_launch_policy *policy, int output, int errors, pid_t pid, int channel);
+    char *const *argv, *const *env;
+    bool counts_cores;
+};
+
 /** Starts it with its standard output and error on those files. False, with errno set, if it could
  * not be started; otherwise call ka_launched_end(). */
 bool ka_launch(const ka_launch_policy *policy, int output, int errors, ka_launched *launched);

@@ -1,5 +1,6 @@
 #include "base/warm.h"
 
+#include "base/file.h"
 #include "base/message.h"
 #include "base/process.h"
 
@@ -8,25 +9,32 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stddef.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { TICK_MS = 25, START_TIMEOUT_S = 600, PARTING_MS = 1000 };
+enum { TICK_MS = 25, START_TIMEOUT_S = 600, PARTING_MS = 1000, MOST_RECIPE_BYTES = 16 << 20 };
+
+/* A recipe as bytes starts with this. Its strings follow, each with its null byte: the folder,
+ * since a path in the others may be relative, the arguments and the variables. */
+typedef struct recipe_head {
+    cpu_set_t cores; /* alone no part of what tells recipes apart */
+    int core_count, argument_count;
+} recipe_head;
 
 typedef struct program {
     struct program *next;
-    ka_text key;
+    ka_text recipe;
     ka_launched process;
     int socket;
-    bool served; /* it has forked at least once */
-    bool broken; /* it ended before that, and would again */
+    bool broken; /* it ended before it was ready, and would again */
 } program;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static program *programs;
-static int users;
+static int users, delegate = -1;
 
 static void add_strings(ka_text *text, char *const *strings)
 {
@@ -34,74 +42,127 @@ static void add_strings(ka_text *text, char *const *strings)
         ka_text_add_bytes(text, *strings, strlen(*strings) + 1);
 }
 
-/* A relative path in the command or in a variable makes the folder part of it. */
-static void make_key(const ka_warm_recipe *recipe, ka_text *key)
+static void write_recipe(const ka_warm_recipe *recipe, ka_text *bytes)
 {
     char folder[PATH_MAX];
-    cpu_set_t cores;
-    bool counted = recipe->counts_cores && sched_getaffinity(0, sizeof cores, &cores) == 0;
-    ka_text_printf(key, "%d %s\n", counted ? CPU_COUNT(&cores) : 0,
-                   getcwd(folder, sizeof folder) ? folder : "");
-    add_strings(key, recipe->argv);
-    add_strings(key, recipe->env);
+    recipe_head head = {0};
+    if (recipe->counts_cores && sched_getaffinity(0, sizeof head.cores, &head.cores) == 0)
+        head.core_count = CPU_COUNT(&head.cores);
+    while (recipe->argv[head.argument_count])
+        head.argument_count++;
+    ka_text_add_bytes(bytes, &head, sizeof head);
+    add_strings(bytes, (char *[]){getcwd(folder, sizeof folder) ? folder : "", NULL});
+    add_strings(bytes, recipe->argv);
+    add_strings(bytes, recipe->env);
 }
 
-static bool start(program *p, const ka_warm_recipe *recipe)
+/* It inherits the calling thread's cores, and must find as many as the recipe's author had. */
+static bool launch_on(const recipe_head *head, const ka_launch_policy *policy, ka_launched *process)
 {
-    int sockets[2] = {-1, -1}, nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    bool started = nowhere >= 0 && ka_socket_pair(SOCK_SEQPACKET, sockets);
-    ka_launch_policy policy = {recipe->argv, .env = recipe->env, .shared = {sockets[1]},
-                               .shared_count = 1};
-    started = started && ka_launch(&policy, nowhere, nowhere, &p->process);
+    cpu_set_t own;
+    bool moved = head->core_count && sched_getaffinity(0, sizeof own, &own) == 0 &&
+                 sched_setaffinity(0, sizeof head->cores, &head->cores) == 0;
+    int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    bool started = nowhere >= 0 && ka_launch(policy, nowhere, nowhere, process);
     close(nowhere);
-    close(sockets[1]);
-    p->socket = sockets[0];
-    p->served = false;
-    if (!started)
-        close(sockets[0]);
+    if (moved)
+        sched_setaffinity(0, sizeof own, &own);
     return started;
 }
 
-/* It is given the time to wait for its keepers, or their processor time would be lost to ours. */
-static void stop(program *p)
+static bool start(program *p)
 {
-    if (!p->process.pid)
-        return;
-    shutdown(p->socket, SHUT_WR);
-    poll(&(struct pollfd){p->socket, POLLIN}, 1, p->served ? PARTING_MS : 0);
-    close(p->socket);
-    ka_launched_end(&p->process);
+    recipe_head head;
+    ka_strings argv = {0}, env = {0};
+    const char *at = p->recipe.data + sizeof head, *end = p->recipe.data + p->recipe.length;
+    memcpy(&head, p->recipe.data, sizeof head);
+    for (int i = 0; (at += strlen(at) + 1) < end; i++)
+        ka_strings_add(i < head.argument_count ? &argv : &env, at);
+    int sockets[2] = {-1, -1};
+    bool started = argv.count && !argv.failed && !env.failed &&
+                   ka_socket_pair(SOCK_SEQPACKET, sockets) &&
+                   launch_on(&head,
+                             &(ka_launch_policy){argv.items, .env = env.items,
+                                                 .shared = {sockets[1]}, .shared_count = 1},
+                             &p->process);
+    close(sockets[1]);
+    p->socket = sockets[0];
+    if (!started)
+        close(sockets[0]);
+    ka_strings_free(&argv);
+    ka_strings_free(&env);
+    return started;
 }
 
-static program *find(const ka_warm_recipe *recipe)
+/* Returns whether it was ever ready. If so it is given the time to wait for its keepers, or their
+ * processor time would be lost to ours. */
+static bool stop(program *p)
 {
-    ka_text key = {0};
-    make_key(recipe, &key);
-    program *p = key.failed ? NULL : programs;
-    while (p && (p->key.length != key.length || memcmp(p->key.data, key.data, key.length) != 0))
+    /* A program that died with requests unread leaves an error, which the first try takes. */
+    bool ready = false;
+    for (int i = 0; i < 2 && !ready; i++)
+        ready = recv(p->socket, &(char){0}, 1, MSG_DONTWAIT) == 1;
+    shutdown(p->socket, SHUT_WR);
+    poll(&(struct pollfd){p->socket, POLLIN}, 1, ready ? PARTING_MS : 0);
+    close(p->socket);
+    ka_launched_end(&p->process);
+    return ready;
+}
+
+/* May take over the recipe. */
+static program *find(ka_text *recipe)
+{
+    const size_t from = offsetof(recipe_head, core_count);
+    if (recipe->failed || recipe->length <= sizeof(recipe_head))
+        return NULL;
+    program *p = programs;
+    while (p && (p->recipe.length != recipe->length ||
+                 memcmp(p->recipe.data + from, recipe->data + from, recipe->length - from) != 0))
         p = p->next;
-    if (!p && !key.failed && (p = malloc(sizeof *p))) {
-        *p = (program){programs, key};
-        return programs = p;
+    if (!p && (p = malloc(sizeof *p))) {
+        *p = (program){programs, *recipe};
+        *recipe = (ka_text){0};
+        programs = p;
     }
-    ka_text_free(&key);
     return p;
 }
 
 /* Hands the sockets to the recipe's program, which is started if it is not running. */
-static program *ask(const ka_warm_recipe *recipe, const int sockets[2])
+static bool ask_own(ka_text *recipe, const int sockets[2])
 {
     pthread_mutex_lock(&lock);
     program *p = users ? find(recipe) : NULL;
-    if (p && p->process.pid && ka_launched_has_exited(&p->process)) {
-        p->broken = !p->served;
-        stop(p);
-    }
+    if (p && p->process.pid && ka_launched_has_exited(&p->process))
+        p->broken = !stop(p);
     if (p && !p->broken && !p->process.pid)
-        p->broken = !start(p, recipe);
+        p->broken = !start(p);
     bool sent = p && !p->broken && ka_message_send(p->socket, "", 1, sockets, 2);
     pthread_mutex_unlock(&lock);
-    return sent ? p : NULL;
+    return sent;
+}
+
+/* The recipe goes in a file, since an environment may be larger than a packet. */
+static bool ask_delegate(const ka_text *recipe, const int sockets[2])
+{
+    int files[KA_WARM_FILES] = {sockets[0], sockets[1], memfd_create("recipe", MFD_CLOEXEC)};
+    bool sent = !recipe->failed &&
+                pwrite(files[2], recipe->data, recipe->length, 0) == (ssize_t)recipe->length &&
+                ka_message_send(delegate, "", 1, files, KA_WARM_FILES);
+    close(files[2]);
+    return sent;
+}
+
+void ka_warm_delegate(int socket)
+{
+    delegate = socket;
+}
+
+void ka_warm_serve(const int files[KA_WARM_FILES])
+{
+    ka_text recipe = {0};
+    if (ka_file_read_rest(files[2], "a recipe", MOST_RECIPE_BYTES, &recipe, NULL) == KA_OK)
+        ask_own(&recipe, files);
+    ka_text_free(&recipe);
 }
 
 static pid_t await_id(int keeper)
@@ -114,22 +175,24 @@ static pid_t await_id(int keeper)
     return ka_message_receive(keeper, &id, sizeof id, NULL, 0) == sizeof id && id > 1 ? id : 0;
 }
 
-bool ka_warm_fork(const ka_warm_recipe *recipe, ka_launched *launched, int *channel)
+static bool fork_process(const ka_warm_recipe *recipe, ka_launched *launched, int *channel)
 {
     int keeper[2] = {-1, -1}, told[2] = {-1, -1};
     bool paired = ka_socket_pair(SOCK_SEQPACKET, keeper) && ka_socket_pair(SOCK_STREAM, told);
-    program *p = paired ? ask(recipe, (int[]){keeper[1], told[1]}) : NULL;
+    ka_text bytes = {0};
+    write_recipe(recipe, &bytes);
+    const int sockets[] = {keeper[1], told[1]};
+    bool asked =
+        paired && (delegate >= 0 ? ask_delegate(&bytes, sockets) : ask_own(&bytes, sockets));
+    ka_text_free(&bytes);
     close(keeper[1]);
     close(told[1]);
-    pid_t pid = p ? await_id(keeper[0]) : 0;
+    pid_t pid = asked ? await_id(keeper[0]) : 0;
     if (!pid) {
         close(keeper[0]);
         close(told[0]);
         return false;
     }
-    pthread_mutex_lock(&lock);
-    p->served = true;
-    pthread_mutex_unlock(&lock);
     launched->pid = pid;
     launched->keeper = keeper[0];
     *channel = told[0];
@@ -157,7 +220,7 @@ static void write_orders(const ka_launch_policy *policy, ka_text *orders)
             ka_text_add_bytes(orders, *entry, strlen(*entry) + 1);
 }
 
-bool ka_warm_release(const ka_launch_policy *policy, int output, int errors, pid_t pid, int channel)
+static bool release(const ka_launch_policy *policy, int output, int errors, pid_t pid, int channel)
 {
     cpu_set_t cores;
     if (sched_getaffinity(0, sizeof cores, &cores) == 0)
@@ -181,16 +244,9 @@ bool ka_warm_release(const ka_launch_policy *policy, int output, int errors, pid
     return told;
 }
 
-siginfo_t ka_warm_wait(int keeper, int options)
+ka_warm_recipe ka_warm_recipe_of(char *const *argv, char *const *env, bool counts_cores)
 {
-    int answer[3];
-    if (!ka_message_send(keeper, &options, sizeof options, NULL, 0) ||
-        ka_message_receive(keeper, answer, sizeof answer, NULL, 0) != sizeof answer)
-        memcpy(answer, (int[]){1, CLD_KILLED, SIGKILL}, sizeof answer);
-    siginfo_t about = {.si_code = answer[1]};
-    about.si_pid = answer[0];
-    about.si_status = answer[2];
-    return about;
+    return (ka_warm_recipe){fork_process, release, argv, env, counts_cores};
 }
 
 void ka_warm_begin(void)
@@ -206,8 +262,9 @@ void ka_warm_end(void)
     for (users--; !users && programs;) {
         program *p = programs;
         programs = p->next;
-        stop(p);
-        ka_text_free(&p->key);
+        if (p->process.pid)
+            stop(p);
+        ka_text_free(&p->recipe);
         free(p);
     }
     pthread_mutex_unlock(&lock);

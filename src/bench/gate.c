@@ -2,6 +2,7 @@
 
 #include "bench/sides.h"
 #include "cases/values.h"
+#include "target/memo.h"
 
 #include <math.h>
 
@@ -107,11 +108,21 @@ ka_code ka_gate_check(ka_bench_job *job, int pass, int side, const ka_case *shap
         request->observe = watch;
         request->context = &w;
     }
+    if (side == KA_BASELINE)
+        ka_memo_attach(request->subject.candidate, &own->candidate.source, &own->candidate.problem,
+                       request->seed);
     ka_code code = check_kernel(own, shapes, count, result, error);
     if (code == KA_OK && side == KA_BASELINE && result->failure_count)
         code = admit_tf32(own, shapes, count, result, error);
     *request = unwatched;
     ka_runner_stop(request->subject.candidate);
+    /* No timed input ever comes again, so the reference now has to be there in person. */
+    ka_memo_detach(request->subject.candidate);
+    if (request->subject.reference && request->subject.reference->proxy) {
+        ka_memo_detach(request->subject.reference);
+        if (code == KA_OK && side == KA_CANDIDATE && !result->failure_count)
+            code = ka_runner_start(request->subject.reference, error);
+    }
     /* The candidate's reference judges the timed outputs of both sides. */
     if (request->subject.reference && side == KA_BASELINE)
         ka_runner_stop(request->subject.reference);

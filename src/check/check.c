@@ -198,7 +198,7 @@ static ka_code run_case(pass_run *run, const ka_case *c, ka_error *error)
 static ka_code run_cases(pass_run *run, ka_error *error)
 {
     ka_omissions *omitted = &run->pass->omitted;
-    while (!must_stop(run)) {
+    while (!must_stop(run) && !(run->request->undiagnosed && run->failed_cases)) {
         const ka_case *c;
         KA_TRY(run->source->next(run->source, &run->trial, &c, error));
         if (!c)
@@ -348,8 +348,8 @@ static ka_code run_pass(pass_run *run, ka_error *error)
     KA_TRY(check_judged(run, error));
     run->sightings.record.deadline_s = run->schedule.deadline_s;
     KA_TRY(ka_failures_report(&run->trial, run->ran.cases, &run->sightings,
-                              run->source->as_found || must_stop(run), run->source->given,
-                              run->result, error));
+                              run->source->as_found || request->undiagnosed || must_stop(run),
+                              run->source->given, run->result, error));
     return request->follow_up ? request->follow_up(request->owner, &run->trial, run->ran.cases,
                                                    run->ran.count, run->result, error)
                               : KA_OK;

@@ -12,6 +12,7 @@ typedef struct ka_check_request {
     uint64_t seed;
     double budget_s;
     bool tries_threads; /**< cases that nobody named are followed by those of check/threads.h */
+    bool undiagnosed;   /**< it ends at its first failure, which is reported as it was found */
     double deadline_s;  /**< when this pass's share of the budget ends, by ka_now_s() */
 
     /** Called after each case. Returning false cancels the check. */

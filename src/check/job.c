@@ -8,6 +8,7 @@
 #include "check/steered.h"
 #include "check/vector_lengths.h"
 #include "target/function.h"
+#include "target/memo.h"
 
 #include <stdlib.h>
 
@@ -98,6 +99,7 @@ void ka_side_close(ka_side *side)
     ka_head_start_cancel(&side->head_start);
     if (side->open) {
         ka_runner_stop(&side->runner);
+        ka_memo_detach(&side->runner);
         ka_arena_close(&side->arena);
     }
     side->open = false;
@@ -125,8 +127,9 @@ static ka_code read_cases(ka_job *job, ka_error *error)
 ka_code ka_job_set_command(ka_job *job, const ka_settings *settings, const ka_strings *files,
                            ka_error *error)
 {
-    static const char *const choosers[] = {"effort", "budget",   "seed",        "save", "case",
-                                           "load",   "backward", "vector-bits", NULL};
+    static const char *const choosers[] = {"effort",       "budget", "seed",     "save",
+                                           "case",         "load",   "backward", "vector-bits",
+                                           "no-diagnosis", NULL};
     if (job->unrepeatable)
         return KA_OK;
     ka_text_free(&job->command);
@@ -195,6 +198,8 @@ ka_code ka_job_open_spec(ka_job *job, ka_check_spec spec, ka_error *error)
         job->reference.problem.examples = subject->problem->examples;
         job->reference.problem.example_count = subject->problem->example_count;
         subject->reference = &job->reference.runner;
+        ka_memo_attach(subject->reference, &job->reference.source, &job->reference.problem,
+                       job->request.seed);
         subject->reference_problem = &job->reference.problem;
         if (spec.promises.make_inputs)
             KA_TRY(open_input_maker(job, spec.reference, error));

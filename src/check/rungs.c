@@ -169,7 +169,7 @@ static ka_code confirm(climb *self, ka_check_result *search, ka_check_result *re
     bool searched = search->pass_count && !search->failure_count;
     KA_TRY(run_rung(self, top, searched ? rung->cases : rung->searching_cases, true, result));
     if (result->failure_count && search->failure_count && !rung->diagnosed &&
-        outline->rungs[KA_RUNG_SMALL].diagnosed)
+        outline->rungs[KA_RUNG_SMALL].diagnosed && !self->request->undiagnosed)
         KA_TRY(diagnose_small(self, result->failures));
     if (result->failure_count)
         return top == KA_RUNG_OWN ? KA_OK : reconsider(self, result);

@@ -11,6 +11,7 @@ const ka_option_group ka_run_options = {
         {"seed", "N", "a number (default 1), or 'random' (default with --sandbox)"},
         {"oracle", "WHICH", "laws, differential or all (default); memory is always checked"},
         {"no-steer", NULL, "do not follow the kernel's own branches to find cases"},
+        {"no-diagnosis", NULL, "stop at the first failure, and neither shrink nor explain it"},
         {"sanitize", NULL, "CUDA: rerun a few small cases under compute-sanitizer"},
         {0},
     },
@@ -54,6 +55,7 @@ ka_code ka_run_read(ka_check_request *request, const ka_settings *settings, ka_e
     KA_TRY(ka_settings_real(settings, "budget", 1e-3, 1e7, &request->budget_s, error));
     KA_TRY(ka_settings_real(settings, "timeout", 1e-3, 1e7, &request->subject.timeout_s, error));
     request->effort = (ka_effort)effort;
+    request->undiagnosed = ka_settings_flag(settings, "no-diagnosis");
     if (oracle >= 0)
         request->subject.oracles = oracles[oracle];
 

@@ -15,6 +15,7 @@
     /* the gated run */                                                                            \
     ROW(init)                                                                                      \
     ROW(validate)                                                                                  \
+    ROW(serve)                                                                                     \
     ROW(report)                                                                                    \
     /* numbers */                                                                                  \
     ROW(compare)                                                                                   \

@@ -1,5 +1,6 @@
 /* Finds the command, and turns the rest of the line into its settings and operands. */
 #include "base/cpu.h"
+#include "base/depot.h"
 #include "base/warm.h"
 #include "cli/command.h"
 
@@ -125,6 +126,7 @@ int main(int argc, char **argv)
 {
     /* A limit on file size then comes as an error, which can be explained. */
     signal(SIGXFSZ, SIG_IGN);
+    ka_depot_join();
     if (argc < 2)
         return list_commands("", KA_EXIT_ERROR);
     if (strcmp(argv[1], "--version") == 0)

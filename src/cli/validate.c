@@ -14,7 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_JOBS = 100000 };
 static const size_t report_limit_bytes = (size_t)2 << 30;
 
 static const ka_option_group validate_options = {
@@ -22,9 +21,11 @@ static const ka_option_group validate_options = {
     (const ka_option[]){
         {"out", "DIR", "for the report; default kassay-report, beside the file", KA_OPTION_PATH},
         {"jobs", "N", "checks at a time; default one for each core"},
-        {"faster-than", "X", "for the summary only; the gate is require-speedup"},
+        {"faster-than", "X,...", "for the summary only; the gate is require-speedup"},
         {"baseline-rev", "REVISION", "time every kernel against itself at that git revision"},
         {"require-speedup", "X", "for every kernel with a baseline; 0.98 stops a regression"},
+        {"no-bench", NULL, "only check: time nothing"},
+        {"diagnose", NULL, "shrink and explain the failures of a problem's solutions, too"},
         {"fresh", NULL, "run unchanged kernels again, too"},
         {"sandbox", NULL, "confine every kernel, as 'kassay check --sandbox' does"},
         {"profile", NULL, "profile the candidate and the baseline"},
@@ -81,16 +82,9 @@ static int conclude(const ka_invocation *invocation, json_t *report, const char 
 
 static ka_code read_options(const ka_settings *settings, ka_validation *request, ka_error *error)
 {
-    int64_t jobs = 0;
     int profiler = KA_ANY_PROFILER;
-    request->faster_than = 1;
-    request->command_timeout_s = 1800;
-    KA_TRY(ka_settings_int(settings, "jobs", 1, MOST_JOBS, &jobs, error));
-    KA_TRY(ka_settings_real(settings, "faster-than", 0, 1e9, &request->faster_than, error));
-    KA_TRY(ka_settings_real(settings, "command-timeout", 1e-3, 1e6, &request->command_timeout_s,
-                            error));
+    KA_TRY(ka_validation_read(request, settings, error));
     KA_TRY(ka_settings_choice(settings, "profiler", ka_profiler_names, &profiler, error));
-    request->jobs = (int)jobs;
     request->profiler = (ka_profiler)profiler;
     request->locks_clocks = ka_settings_flag(settings, "lock-clocks");
     request->profile =
@@ -157,6 +151,15 @@ static void show_progress(void *progress, const char *what, int done, int total)
     ka_progress_show(progress, what, done, total);
 }
 
+/* A grader wants only the verdict of a problem's solution. A repair has a use for the diagnosis. */
+static ka_code skip_diagnoses(ka_config *config, ka_error *error)
+{
+    for (int i = 0; !config->repair && i < config->count; i++)
+        if (ka_settings_get(&config->entries[i].settings, "problem"))
+            KA_TRY(ka_entry_skip_diagnosis(&config->entries[i], error));
+    return KA_OK;
+}
+
 static int run_validate(ka_invocation *invocation)
 {
     ka_error error;
@@ -183,6 +186,8 @@ static int run_validate(ka_invocation *invocation)
                                ka_settings_get(&invocation->settings, "require-speedup"), &error);
     if (code == KA_OK && ka_settings_flag(&invocation->settings, "sandbox"))
         code = confine_all(&config, &error);
+    if (code == KA_OK && !request.diagnoses)
+        code = skip_diagnoses(&config, &error);
     if (code == KA_OK) {
         /* A replay runs in the file's folder, from where a relative path would lead nowhere. */
         bool stays = !strchr(invocation->argv[0], '/') || strcmp(p.folder, ".") == 0;

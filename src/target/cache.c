@@ -26,7 +26,7 @@ static bool fingerprint(const char *path, char text[KA_DIGEST_SIZE])
         return true;
     }
     bool installed = strncmp(path, "/usr/", 5) == 0 || strncmp(path, "/lib", 4) == 0 ||
-                     strstr(path, "-packages/");
+                     strstr(path, "-packages/") || strstr(path, "/lib/python3");
     if (!installed && about.st_size < 4 << 20)
         return ka_digest_file(path, text);
     ka_format(text, KA_DIGEST_SIZE, "%lld:%lld.%ld", (long long)about.st_size,

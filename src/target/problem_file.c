@@ -1,5 +1,6 @@
 /* A KernelBench problem, or an example in a file, as the settings that it stands for. */
 #include "base/file.h"
+#include "target/memo.h"
 #include "target/outline.h"
 #include "target/python.h"
 
@@ -28,7 +29,7 @@ static ka_code ask_for_outline(const ka_settings *settings, const ka_strings *fi
     bool demanded = timed || ka_settings_get(settings, "case") || ka_settings_get(settings, "load");
     json_t *plan = json_pack("{s:s, s:b}", "effort", efforts[effort], "demanded", demanded);
     ka_code code = json_object_set_new(spec, "plan", plan) == 0
-                       ? ka_python_ask(&source, "outline", spec, answer, error)
+                       ? ka_memo_ask_outline(&source, spec, answer, error)
                        : ka_fail_memory(error);
     json_decref(spec);
     return code;

@@ -88,7 +88,7 @@ static ka_code spawn_worker(ka_runner *runner, ka_error *error)
 
 ka_code ka_runner_launch(ka_runner *runner, ka_error *error)
 {
-    if (runner->target->kernel || runner->child.process.pid)
+    if (runner->target->kernel || runner->child.process.pid || runner->proxy)
         return KA_OK;
     runner->greeted = runner->frozen = false;
     ka_code code = spawn_worker(runner, error);
@@ -100,6 +100,8 @@ ka_code ka_runner_launch(ka_runner *runner, ka_error *error)
 
 ka_code ka_runner_start(ka_runner *runner, ka_error *error)
 {
+    if (runner->proxy)
+        return runner->proxy->start(runner, error);
     const ka_kernel *kernel = runner->target->kernel;
     if (kernel) {
         runner->has_setup = kernel->has_setup;
@@ -166,6 +168,8 @@ static void ask_worker(ka_runner *runner, ka_request_kind kind, const ka_call *c
 ka_code ka_runner_ask(ka_runner *runner, ka_request_kind kind, const ka_call *call,
                       double timeout_s, ka_outcome *outcome, ka_error *error)
 {
+    if (runner->proxy)
+        return runner->proxy->ask(runner, kind, call, timeout_s, outcome, error);
     ka_kernel *kernel = runner->target->kernel;
     if (!kernel) {
         KA_TRY(ka_runner_start(runner, error));

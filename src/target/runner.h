@@ -8,8 +8,17 @@
 
 #include <limits.h>
 
+typedef struct ka_runner ka_runner;
+
+/** Takes the place of ka_runner_start() and ka_runner_ask(): see memo.h. */
+typedef struct ka_proxy {
+    ka_code (*start)(ka_runner *runner, ka_error *error);
+    ka_code (*ask)(ka_runner *runner, ka_request_kind kind, const ka_call *call, double timeout_s,
+                   ka_outcome *outcome, ka_error *error);
+} ka_proxy;
+
 /** Set the first three fields and zero the rest. Several runners may share an arena. */
-typedef struct ka_runner {
+struct ka_runner {
     const ka_target *target;
     ka_arena *arena;
     const char *program; /**< the kassay program, for a worker; NULL if this process is it */
@@ -28,7 +37,8 @@ typedef struct ka_runner {
     char note[KA_MESSAGE_SIZE];
     int wanted_vector_bits; /**< for the next worker; 0 for the target's first, or its own choice */
     int page_bytes, vector_bits; /**< as in the last worker's greeting */
-} ka_runner;
+    ka_proxy *proxy;             /**< may be NULL */
+};
 
 static inline bool ka_runner_is_isolated(const ka_runner *runner)
 {

@@ -1,14 +1,8 @@
 #include "target/warmth.h"
 
-#include "base/file.h"
 #include "target/cache.h"
-#include "target/target.h"
+#include "target/imports.h"
 #include "target/threads.h"
-
-#include <unistd.h>
-
-/* A project with more modules than this beside its kernel is taken to set a variable somewhere. */
-enum { MOST_SCANNED_FILES = 200 };
 
 /* Nothing reads these as it is imported, so each process may have its own. */
 static const char *const late_variables[] = {KA_INPUTS_VARIABLE "="};
@@ -16,61 +10,13 @@ static const char *const late_variables[] = {KA_INPUTS_VARIABLE "="};
 static const char *const binding_variables[] = {
     "OMP_PROC_BIND=", "OMP_PLACES=", "GOMP_CPU_AFFINITY=", "KMP_AFFINITY="};
 
-static const char name_characters[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-
-static void add_if_there(const char *folder, const char *ending, ka_strings *files)
-{
-    char path[PATH_MAX];
-    ka_format(path, sizeof path, "%s%s", folder, ending);
-    if (access(path, R_OK) == 0 && !ka_strings_contain(files, path))
-        ka_strings_add(files, path);
-}
-
-/* Adds the modules and packages that a line of `file` may import from beside it, or from beside the
- * kernel's own file, which is `first`. */
-static void add_imported(const char *line, const char *file, const char *first, ka_strings *files)
-{
-    for (const char *end = line + strcspn(line, "\n#"); line < end; line++) {
-        size_t length = 0;
-        while (line[length] && (strchr(name_characters, line[length]) || line[length] == '.'))
-            length++;
-        for (int i = 0; length && length < NAME_MAX && i < 2; i++) {
-            const char *beside = i ? first : file;
-            char path[PATH_MAX];
-            size_t folder = (size_t)(ka_path_name(beside) - beside);
-            ka_format(path, sizeof path, "%.*s%.*s", (int)folder, beside, (int)length, line);
-            for (char *dot = path + folder; (dot = strchr(dot, '.')); *dot = '/') {
-                *dot = '\0';
-                add_if_there(path, "/__init__.py", files);
-            }
-            add_if_there(path, ".py", files);
-            add_if_there(path, "/__init__.py", files);
-        }
-        line += length;
-    }
-}
-
 /* A file may set a variable, such as JAX_ENABLE_X64, and only then import the framework. */
 static bool may_set_variables(const ka_source *source)
 {
     ka_strings files = {0};
     for (int i = 0; i < source->files.count; i++)
         ka_strings_add(&files, source->files.items[i]);
-    bool found = false;
-    for (int i = 0; i < files.count && !found; i++) {
-        ka_text text = {0};
-        ka_file_read(files.items[i], KA_SOURCE_LIMIT_BYTES, &text, NULL);
-        const char *line = ka_text_string(&text);
-        found = i == MOST_SCANNED_FILES || strstr(line, "environ") || strstr(line, "putenv");
-        for (; *line && !found; line += strcspn(line, "\n")) {
-            line += strspn(line, " \t\r\n");
-            if (strncmp(line, "import ", 7) == 0 || strncmp(line, "from ", 5) == 0)
-                add_imported(line, files.items[i], files.items[0], &files);
-        }
-        ka_text_free(&text);
-    }
-    found |= files.failed;
+    bool found = ka_imports_mention(&files, (const char *const[]){"environ", "putenv", NULL});
     ka_strings_free(&files);
     return found;
 }
@@ -114,7 +60,7 @@ const ka_warm_recipe *ka_warmth_recipe(ka_warmth *warmth, const ka_strings *comm
             ka_strings_add(&warmth->env, *entry);
     }
     ka_strings_free(&checking);
-    warmth->recipe = (ka_warm_recipe){command->items, warmth->env.items, env != NULL};
+    warmth->recipe = ka_warm_recipe_of(command->items, warmth->env.items, env != NULL);
     return cold || warmth->env.failed ? NULL : &warmth->recipe;
 }
 

@@ -46,10 +46,13 @@ static void build(ka_builders *builders, const ka_entry *entry)
     ka_process process = {{words.items, request->program},
                           .timeout_s = request->command_timeout_s,
                           .unwanted = &builders->unwanted};
-    if (!words.failed && ka_process_run(&process, NULL) == KA_CANCELLED)
+    ka_strings env = {0};
+    ka_depot_admit(&builders->queue->run->depot, &process.policy, &env);
+    if (!words.failed && !env.failed && ka_process_run(&process, NULL) == KA_CANCELLED)
         builders->unwanted = true;
     ka_process_free(&process);
     ka_strings_free(&words);
+    ka_strings_free(&env);
 }
 
 static void *work(void *context)

@@ -27,14 +27,6 @@ typedef struct reader {
 static const char *const top_keys[] = {"style", "test", "repair", "defaults", "kernels", NULL};
 static const char *const style_keys[] = {"check", "fix", NULL};
 static const char *const entry_keys[] = {"name", "source", "matrix", "requires", "expect", NULL};
-static const ka_option_group *const no_groups[] = {NULL};
-
-/* A kernel's keys are the flags of both commands. */
-static const ka_option *find_option(const char *key)
-{
-    const ka_option *option = ka_option_find(ka_bench_option_groups, key);
-    return option ? option : ka_option_find(ka_check_option_groups, key);
-}
 
 static int index_of(const char *const *words, const char *word)
 {
@@ -75,21 +67,21 @@ static ka_code unknown_key(reader *r, const ka_pairs *pairs, int at, const char 
         hint = "; inside { }, a value with a comma needs quotes";
     else if (keys != top_keys && key_index(top_keys, key) >= 0)
         hint = "; that key belongs at the top of the file";
-    else if (keys == top_keys && (find_option(key) || key_index(entry_keys, key) >= 0))
+    else if (keys == top_keys && (ka_entry_option(key) || key_index(entry_keys, key) >= 0))
         hint = "; that key belongs in an entry of 'kernels', or in 'defaults'";
     return ka_tree_fail(&r->tree, pairs->keys[at], "unknown key '%s'%s", key, hint);
 }
 
 static bool is_kernels_key(const char *key)
 {
-    return strcmp(key, "matrix") != 0 && (find_option(key) || key_index(entry_keys, key) >= 0);
+    return strcmp(key, "matrix") != 0 && (ka_entry_option(key) || key_index(entry_keys, key) >= 0);
 }
 
 /* A line of C keeps its dollars, and a command leaves them to the shell. */
 static bool takes_variables(const char *key)
 {
     static const char *const forms[] = {"FLAGS", "HEADER", "COMPILER", "PROGRAM", "REVISION", NULL};
-    const ka_option *option = find_option(key);
+    const ka_option *option = ka_entry_option(key);
     return option ? option->traits & KA_OPTION_PATH || strstr(option->name, "runner") ||
                         (option->value && key_index(forms, option->value) >= 0)
                   : strcmp(key, "source") == 0;
@@ -141,16 +133,6 @@ static ka_code join(reader *r, const yaml_node_t *node, const ka_option *option,
     return KA_OK;
 }
 
-static ka_code add_setting(ka_entry *entry, const ka_option *option, const char *value,
-                           ka_error *error)
-{
-    bool timing = ka_option_find(ka_bench_option_groups, option->name) != NULL;
-    entry->settings.groups = timing ? ka_bench_option_groups : ka_check_option_groups;
-    ka_code code = ka_settings_add(&entry->settings, option->name, value, error);
-    entry->settings.groups = no_groups;
-    return code;
-}
-
 static ka_code add_value(reader *r, ka_entry *entry, const ka_option *option, const char *name,
                          const yaml_node_t *node)
 {
@@ -162,7 +144,7 @@ static ka_code add_value(reader *r, ka_entry *entry, const ka_option *option, co
         code = ka_tree_fail(&r->tree, node, "a kernel may have %d values of up to %d bytes",
                             MOST_VALUES, KA_MOST_VALUE_BYTES);
     if (code == KA_OK)
-        code = add_setting(entry, option, ka_text_string(&text), r->tree.error);
+        code = ka_entry_set(entry, option->name, ka_text_string(&text), r->tree.error);
     ka_text_free(&text);
     return code;
 }
@@ -177,7 +159,8 @@ static ka_code read_switch(reader *r, ka_entry *entry, const ka_option *option,
     if (index < 0)
         code = ka_tree_fail(&r->tree, node, "'%s' is true or false, not '%s'", option->name, word);
     free(word);
-    return code == KA_OK ? add_setting(entry, option, words[index % 2], r->tree.error) : code;
+    return code == KA_OK ? ka_entry_set(entry, option->name, words[index % 2], r->tree.error)
+                         : code;
 }
 
 static ka_code read_option(reader *r, ka_entry *entry, const ka_option *option,
@@ -279,7 +262,7 @@ static ka_code read_entry(reader *r, const yaml_node_t *node, ka_entry *entry)
                     &r->label);
     for (int i = 0; i < pairs.count; i++) {
         const char *key = ka_tree_key(&pairs, i);
-        const ka_option *option = find_option(key);
+        const ka_option *option = ka_entry_option(key);
         if (strcmp(key, "matrix") == 0 ||
             (is_kernels_key(key) && awaits_a_kernel(r, node, pairs.values[i])))
             continue;
@@ -354,7 +337,7 @@ static ka_code add_kernel(reader *r, const yaml_node_t *node, const ka_entry *mo
         ka_pattern_fill(&value, item ? item->value : model->files.items[i], match);
         r->total_bytes += value.length + 64;
         if (item)
-            code = add_setting(entry, item->option, ka_text_string(&value), r->tree.error);
+            code = ka_entry_set(entry, item->option->name, ka_text_string(&value), r->tree.error);
         else
             ka_strings_add(&entry->files, i == globbed ? match : ka_text_string(&value));
         entry->files.failed |= value.failed;

@@ -33,6 +33,12 @@ ka_code ka_config_adapt(ka_config *config, const char *revision, const char *spe
                         ka_error *error);
 void ka_config_free(ka_config *config);
 
+/** The option of `kassay check` or `kassay bench` with that name, or NULL. */
+const ka_option *ka_entry_option(const char *key);
+/** As ka_settings_add(), for any of those. */
+ka_code ka_entry_set(ka_entry *entry, const char *name, const char *value, ka_error *error);
+/** Adds --no-diagnosis, unless the entry has its own word on that. */
+ka_code ka_entry_skip_diagnosis(ka_entry *entry, ka_error *error);
 /** Adds the entry's files, and those of its settings that `groups` has, as a command's words. */
 void ka_entry_add_words(const ka_entry *entry, const ka_option_group *const *groups,
                         ka_strings *words);

@@ -3,6 +3,26 @@
 
 #include <stdlib.h>
 
+const ka_option *ka_entry_option(const char *key)
+{
+    const ka_option *option = ka_option_find(ka_bench_option_groups, key);
+    return option ? option : ka_option_find(ka_check_option_groups, key);
+}
+
+ka_code ka_entry_set(ka_entry *entry, const char *name, const char *value, ka_error *error)
+{
+    bool timing = ka_option_find(ka_bench_option_groups, name) != NULL;
+    entry->settings.groups = timing ? ka_bench_option_groups : ka_check_option_groups;
+    return ka_settings_add(&entry->settings, name, value, error);
+}
+
+ka_code ka_entry_skip_diagnosis(ka_entry *entry, ka_error *error)
+{
+    return ka_settings_get(&entry->settings, "no-diagnosis")
+               ? KA_OK
+               : ka_entry_set(entry, "no-diagnosis", NULL, error);
+}
+
 void ka_entry_add_words(const ka_entry *entry, const ka_option_group *const *groups,
                         ka_strings *words)
 {

@@ -2,6 +2,7 @@
 #include "bench/machine.h"
 #include "validate/assessment.h"
 #include "validate/run.h"
+#include "validate/shares.h"
 
 #include <math.h>
 
@@ -149,6 +150,11 @@ static json_t *kernel_json(const ka_pipeline *run, const ka_submission *kernel, 
                      "bench", bench, "profile", kernel->profile, "plots");
 }
 
+json_t *ka_submission_json(const ka_pipeline *run, const ka_submission *kernel)
+{
+    return kernel_json(run, kernel, &(totals){0});
+}
+
 static const char *name_verdict(bool failed, bool erred)
 {
     return failed ? "fail" : erred ? "error" : "pass";
@@ -215,8 +221,10 @@ json_t *ka_pipeline_report(const ka_pipeline *run)
         ka_version(), "date", machine.date, "config", ka_json_string(run->request->config_path),
         "folder", ka_json_string(run->request->folder), "elapsed_s", ka_now_s() - run->start_s,
         "attempts", run->attempts, "kernels", kernels);
-    if (json_object_update_new(report, rest) == 0)
+    if (json_object_update_new(report, rest) == 0) {
+        ka_shares_add(report, run->request);
         return report;
+    }
     json_decref(report);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef KA_VALIDATE_RUN_H
 #define KA_VALIDATE_RUN_H
 
+#include "base/depot.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/process.h"
@@ -28,6 +29,8 @@ typedef struct ka_pipeline {
     ka_journal journal;
     char scratch[PATH_MAX];
     double start_s;
+    ka_depot depot;
+    uint64_t seed; /**< for the kernels in a sandbox that name none */
 
     json_t *attempts; /**< as in the report */
     bool style_failed;
@@ -44,7 +47,7 @@ static inline json_t *ka_submission_result(const ka_submission *kernel, ka_step 
 /** A profile is taken at a size that was timed, so it calls for timing too. */
 static inline bool ka_pipeline_times(const ka_pipeline *run, const ka_submission *kernel)
 {
-    return run->request->profile || ka_entry_is_timed(kernel->entry);
+    return run->request->profile || (!run->request->untimed && ka_entry_is_timed(kernel->entry));
 }
 
 static inline bool ka_command_failed(const json_t *command)
@@ -63,7 +66,15 @@ typedef struct ka_step_queue {
 
 /** Adds "check" or "bench", and the kernel's arguments. */
 void ka_step_add_words(ka_step step, const ka_entry *entry, ka_strings *words);
-/** Runs kassay with those words, here, for every kernel of the queue. */
+/** Opens the depot and draws the seed, which all the run's checks and benches then share. */
+ka_code ka_pipeline_share(ka_pipeline *run, ka_error *error);
+/** Runs kassay with those words, here. `inputs` is a file for KA_INPUTS_VARIABLE, or NULL. Free the
+ * process whatever this returns. */
+ka_code ka_step_run(const ka_pipeline *run, ka_step step, const ka_entry *entry, const char *inputs,
+                    ka_process *process, ka_error *error);
+/** What it printed, or else an error that says how it ended; as a new object. */
+json_t *ka_step_result(const ka_process *process, double timeout_s);
+/** Does that for every kernel of the queue. */
 ka_code ka_step_queue_run_here(ka_step_queue *queue, ka_error *error);
 /** Records how that program ended for one kernel. `built_from` is as KA_INPUTS_VARIABLE says. */
 ka_code ka_step_queue_finish(ka_step_queue *queue, int index, const ka_process *process,
@@ -112,6 +123,8 @@ ka_code ka_pipeline_profile(const ka_pipeline *run, ka_submission *kernel, ka_er
 bool ka_submission_is_rejected(const ka_submission *kernel);
 /** A new string that says why the kernel did not pass; null if it did. */
 json_t *ka_submission_cause(const ka_submission *kernel);
+/** The kernel's new entry for report.json. */
+json_t *ka_submission_json(const ka_pipeline *run, const ka_submission *kernel);
 /** report.json as things stand, less the plots. */
 json_t *ka_pipeline_report(const ka_pipeline *run);
 

@@ -1,5 +1,7 @@
 /* Each check and each bench is a process of its own, so that no kernel can hurt another. */
+#include "base/cgroup.h"
 #include "base/cpu.h"
+#include "base/random.h"
 #include "bench/bench.h"
 #include "target/cache.h"
 #include "validate/run.h"
@@ -11,6 +13,9 @@
 #include <unistd.h>
 
 enum { INPUTS_LIMIT_BYTES = 64 << 20 };
+/* The problems' answers may take one part in this many of the memory. A check counts on four
+ * fifths. */
+enum { KEPT_SHARE = 8 };
 
 void ka_step_add_words(ka_step step, const ka_entry *entry, ka_strings *words)
 {
@@ -19,7 +24,7 @@ void ka_step_add_words(ka_step step, const ka_entry *entry, ka_strings *words)
                        words);
 }
 
-static json_t *read_result(const ka_process *process, double timeout_s)
+json_t *ka_step_result(const ka_process *process, double timeout_s)
 {
     static const char *const verdicts[] = {"pass", "fail", "error"};
     json_t *result = json_loads(ka_text_string(&process->output), 0, NULL);
@@ -58,7 +63,7 @@ ka_code ka_step_queue_finish(ka_step_queue *queue, int index, const ka_process *
 {
     const ka_validation *request = queue->run->request;
     ka_submission *kernel = queue->kernels[index];
-    json_t *result = read_result(process, request->command_timeout_s);
+    json_t *result = ka_step_result(process, request->command_timeout_s);
     excuse(result, kernel->entry);
     /* An error may be the machine's fault, and a kernel edited meanwhile is not what its key says:
      * the next run looks at either again. */
@@ -96,6 +101,42 @@ static void read_inputs(const char *path, ka_text *kept)
     unlink(path);
 }
 
+ka_code ka_pipeline_share(ka_pipeline *run, ka_error *error)
+{
+    run->seed = ka_entropy() >> 32;
+    return ka_depot_open(&run->depot, ka_memory_limit_bytes() / KEPT_SHARE, error);
+}
+
+ka_code ka_step_run(const ka_pipeline *run, ka_step step, const ka_entry *entry, const char *inputs,
+                    ka_process *process, ka_error *error)
+{
+    ka_strings words = {0}, env = {0};
+    ka_strings_add(&words, run->request->program_name);
+    ka_step_add_words(step, entry, &words);
+    /* Left to draw its own, each check would ask its problem other questions. */
+    if (ka_settings_flag(&entry->settings, "sandbox") && !ka_settings_get(&entry->settings, "seed"))
+        ka_strings_printf(&words, "--seed=%llu", (unsigned long long)run->seed);
+    ka_strings_add(&words, "--json");
+    if (inputs)
+        ka_environment_with(&env, KA_INPUTS_VARIABLE, inputs);
+
+    *process = (ka_process){{words.items, run->request->program},
+                            .separate = true,
+                            .timeout_s = run->request->command_timeout_s};
+    ka_depot_admit(&run->depot, &process->policy, &env);
+    ka_code code =
+        words.failed || env.failed ? ka_fail_memory(error) : ka_process_run(process, error);
+    if (code == KA_SYSTEM) {
+        process->status = -1;
+        ka_text_add(&process->errors, error->message);
+        code = KA_OK;
+    }
+    process->policy = (ka_launch_policy){0};
+    ka_strings_free(&words);
+    ka_strings_free(&env);
+    return code;
+}
+
 typedef struct dispatcher {
     ka_step_queue *queue;
     pthread_mutex_t lock;
@@ -110,23 +151,10 @@ static void run_one(dispatcher *d, int index)
     const ka_pipeline *run = d->queue->run;
     char inputs[PATH_MAX + 32];
     ka_format(inputs, sizeof inputs, "%s/%d.inputs", run->scratch, index);
-    ka_strings words = {0}, env = {0};
-    ka_strings_add(&words, run->request->program_name);
-    ka_step_add_words(d->queue->step, d->queue->kernels[index]->entry, &words);
-    ka_strings_add(&words, "--json");
-    ka_environment_with(&env, KA_INPUTS_VARIABLE, inputs);
-
     ka_error error;
-    ka_process process = {{words.items, run->request->program, env.items},
-                          .separate = true,
-                          .timeout_s = run->request->command_timeout_s};
+    ka_process process;
     ka_code code =
-        words.failed || env.failed ? ka_fail_memory(&error) : ka_process_run(&process, &error);
-    if (code == KA_SYSTEM) {
-        process.status = -1;
-        ka_text_add(&process.errors, error.message);
-        code = KA_OK;
-    }
+        ka_step_run(run, d->queue->step, d->queue->kernels[index]->entry, inputs, &process, &error);
     ka_text built_from = {0};
     read_inputs(inputs, &built_from);
 
@@ -138,8 +166,6 @@ static void run_one(dispatcher *d, int index)
     pthread_mutex_unlock(&d->lock);
     ka_text_free(&built_from);
     ka_process_free(&process);
-    ka_strings_free(&words);
-    ka_strings_free(&env);
 }
 
 static void *work(void *context)

@@ -14,7 +14,7 @@ static bool keep_if_room(const ka_writer *w, size_t mark, size_t spare_bytes)
     return false;
 }
 
-static void note_omission(const ka_writer *w, size_t count, const char *what)
+void ka_write_omission(const ka_writer *w, size_t count, const char *what)
 {
     if (count)
         w->as->paragraph(w->text, (ka_phrase){"Left out"},
@@ -97,7 +97,7 @@ static void write_kernels(const ka_writer *w, bool details)
     }
     if (!details)
         w->as->table_end(w->text);
-    note_omission(w, count - written, details ? "kernels' details" : "kernels");
+    ka_write_omission(w, count - written, details ? "kernels' details" : "kernels");
 }
 
 static void write_changes(const ka_writer *w, const json_t *changes)
@@ -115,7 +115,7 @@ static void write_changes(const ka_writer *w, const json_t *changes)
         keep_if_room(w, named, w->as->limit_bytes / 8);
         written += keep_if_room(w, mark, w->as->limit_bytes / 10);
     }
-    note_omission(w, json_array_size(changes) - written, "changes");
+    ka_write_omission(w, json_array_size(changes) - written, "changes");
 }
 
 static void write_command(const ka_writer *w, const json_t *attempt, const char *key,
@@ -176,7 +176,7 @@ static void write_attempts(const ka_writer *w)
         write_attempt(w, attempt, attempt_at + 1);
         written += keep_if_room(w, mark, NOTE_BYTES);
     }
-    note_omission(w, json_array_size(attempts) - written, "attempts");
+    ka_write_omission(w, json_array_size(attempts) - written, "attempts");
 }
 
 static void write_document(const ka_writer *w)
@@ -186,6 +186,7 @@ static void write_document(const ka_writer *w)
                  ka_validation_headline(report).text);
     write_stages(w);
     if (!ka_json_says(json_object_get(report, "stages"), "correctness", "not_run")) {
+        ka_write_shares(w);
         w->as->heading(w->text, 2, "Kernels");
         if (json_array_size(json_object_get(report, "kernels")) > 1)
             write_kernels(w, false);

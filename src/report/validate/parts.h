@@ -63,7 +63,14 @@ typedef struct ka_writer {
     const json_t *report;
 } ka_writer;
 
+/** Says that there are `count` more of `what`, unless there are none. */
+void ka_write_omission(const ka_writer *w, size_t count, const char *what);
 void ka_write_kernel(const ka_writer *w, const json_t *kernel, size_t index, bool open);
+
+/* shares.c. Each gives nothing where the headline has said it all. */
+ka_line ka_factors_line(const json_t *report);
+ka_line ka_pass_at_k_line(const json_t *report);
+void ka_write_shares(const ka_writer *w);
 
 void ka_validation_markdown(ka_text *text, const json_t *report);
 void ka_validation_html(ka_text *text, const json_t *report);

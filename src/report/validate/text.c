@@ -77,6 +77,8 @@ void ka_validation_text(ka_text *text, const json_t *report, const char *folder,
     ka_text_add(text, "\n");
     add_labelled(text, colour, ka_json_text(report, "verdict"),
                  ka_validation_headline(report).text);
+    add_indented(text, ka_factors_line(report).text);
+    add_indented(text, ka_pass_at_k_line(report).text);
     double reused = ka_json_figure(json_object_get(report, "summary"), "reused");
     if (reused > 0)
         ka_text_printf(text, "      %.0f unchanged, and not run again (--fresh does)\n", reused);
