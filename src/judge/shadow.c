@@ -81,6 +81,17 @@ static bool is_astray(const judging *j)
     return j->shadow->bounds.astray * ASTRAY > j->finding->tally.judged;
 }
 
+/* Neither luck nor a rare flip reaches so many elements of a large case, on values with no ties. */
+static bool is_plainly_wrong(const judging *j)
+{
+    enum { LEAST_REPLAYS = 2, WIDESPREAD = 4 };
+    static const double gross_ratio = 256;
+    const ka_tally *tally = &j->finding->tally;
+    return j->shadow->bounds.replays >= LEAST_REPLAYS && ka_task_cost(j->task) > dear_cost &&
+           ka_task_has_trait(j->task, KA_PATTERN_ORDINARY) &&
+           tally->wrong * WIDESPREAD > tally->judged && tally->worst.ratio > gross_ratio;
+}
+
 static bool is_settled(const judging *j)
 {
     const ka_shadow_bounds *found = &j->shadow->bounds;
@@ -92,6 +103,8 @@ static bool is_settled(const judging *j)
         return found->replays >= USUAL_REPLAYS;
     if (!tally->wrong)
         return steady || tally->worst.ratio <= early_ratio;
+    if (is_plainly_wrong(j))
+        return true;
     if (!found->decides)
         return found->replays >= USUAL_REPLAYS ||
                (found->replays >= WEIGHED_REPLAYS &&
