@@ -53,6 +53,8 @@ static ka_code find_inputs(reading *r)
                 number || r->file.tensors->name ? find(&r->file, numbered) : r->file.tensors;
         if (!r->found[i] && !(r->problem->gradients && strncmp(name, "grad_", 5) == 0))
             return refuse_missing(r, name);
+        if (r->found[i] && r->found[i]->unreadable)
+            return ka_saved_tensor_load(&r->file, r->found[i], r->error);
         number++;
     }
     return KA_OK;

@@ -131,7 +131,7 @@ ka_code ka_contexts_judge(const ka_json_reader *json, const ka_json_members *mem
 {
     static const char *const names[] = {"reference_context", "candidate_context"};
     ka_json_members sides[2] = {0};
-    int present = 0;
+    bool present[2] = {false, false};
     ka_code code = KA_OK;
     for (int side = 0; side < 2 && code == KA_OK; side++) {
         const ka_json_member *member = ka_json_member_find(members, names[side]);
@@ -142,13 +142,22 @@ ka_code ka_contexts_judge(const ka_json_reader *json, const ka_json_members *mem
                               value.token == KA_TOKEN_NULL ? "missing" : "not an object");
             continue;
         }
-        present++;
+        present[side] = true;
         code = ka_json_members_read(&value, &sides[side], error);
-        if (code == KA_OK)
-            code = check_complete(json, names[side], &sides[side], withheld, error);
     }
-    if (code == KA_OK && present == 2)
-        code = list_differences(json, sides, differing, withheld, error);
+    ka_strings differences = {0};
+    if (code == KA_OK && present[0] && present[1])
+        code = list_differences(json, sides, differing, &differences, error);
+    /* A context that equals a complete one needs no test of its own, where 1.0 would not do for 1.
+     */
+    bool equal = present[0] && present[1] && !differences.count;
+    for (int side = 0; side < (equal ? 1 : 2) && code == KA_OK; side++)
+        if (present[side])
+            code = check_complete(json, names[side], &sides[side], withheld, error);
+    if (differences.count)
+        ka_strings_add(withheld, differences.items[0]);
+    withheld->failed |= differences.failed;
+    ka_strings_free(&differences);
     ka_json_members_free(&sides[0]);
     ka_json_members_free(&sides[1]);
     return code;

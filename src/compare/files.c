@@ -20,7 +20,8 @@ const ka_option_group ka_tolerance_options = {
 const ka_option_group ka_reading_options = {
     "Reading .npy, .npz, safetensors, JSON, CSV, TSV, whitespace text and raw bytes",
     (const ka_option[]){
-        {"dtype", "TYPE[,TYPE]", "the type of raw bytes; for text, whose tolerances to use"},
+        {"dtype", "TYPE[,TYPE]",
+         "the type of raw bytes, or of bits saved as integers; for text, whose tolerances to use"},
         {"shape", "N,N,...", "the shape of raw bytes or of text (default: the other file's)"},
         {"tensor", "NAME", "compare only this tensor of an archive"},
         {"decimal", "point|comma", "the decimal mark of text, where that is ambiguous"},
@@ -184,9 +185,34 @@ static void infer_shape(ka_file_format format, ka_array *array, const ka_array *
         reshape(array, other);
 }
 
+/* They are NaN, unless only passing over them gives the two sides as many elements. */
+static ka_code settle_empty_rows(plan *work, ka_error *error)
+{
+    ka_tensor_file *files = work->result->files;
+    int64_t without[2], with[2];
+    for (int side = 0; side < 2; side++) {
+        without[side] = with[side] = ka_array_count(&work->pair[side]->array);
+        if (files[side].empty_rows.length)
+            with[side] = ka_table_count_with_empty_rows(&files[side]);
+    }
+    bool padding = without[0] == without[1] && with[0] != with[1];
+    for (int side = 0; side < 2; side++) {
+        if (with[side] == without[side])
+            continue;
+        ka_strings_add(&files[side].notes,
+                       padding
+                           ? "passed over rows of empty cells, for which the other file has no room"
+                           : "took rows of empty cells for NaN, as pandas writes them");
+        if (!padding)
+            KA_TRY(ka_table_restore_empty_rows(&files[side], error));
+    }
+    return KA_OK;
+}
+
 static ka_code settle_shapes(plan *work, ka_error *error)
 {
     const ka_tensor_file *files = work->result->files;
+    KA_TRY(settle_empty_rows(work, error));
     for (int side = 0; side < 2; side++) {
         ka_array *array = &work->pair[side]->array, *other = &work->pair[!side]->array;
         if (files[side].doubtful_line && ka_array_count(other) == array->shape[0] &&
@@ -228,9 +254,24 @@ static ka_code judge_pair(plan *work, ka_error *error)
     return KA_OK;
 }
 
+/* Of a type that cannot be read. Unless their bytes are the same, `obstacle` says why. */
+static void pass_over_pair(plan *work, ka_error *obstacle)
+{
+    int side = !work->pair[0]->unreadable;
+    ka_saved_tensor *tensor = work->pair[side];
+    bool twins = ka_saved_tensors_are_twins(work->pair[0], work->pair[1]);
+    ka_strings_printf(&work->result->notes, "tensor '%s' %s: %s", tensor->name,
+                      twins ? "has the same bytes in both, and was not read" : "was not compared",
+                      tensor->unreadable);
+    if (!twins)
+        ka_saved_tensor_load(&work->result->files[side], tensor, obstacle);
+}
+
 static ka_code judge_by_name(plan *work, ka_error *error)
 {
-    const ka_tensor_file *files = work->result->files;
+    ka_file_comparison *result = work->result;
+    const ka_tensor_file *files = result->files;
+    ka_error obstacle = {KA_OK};
     for (int i = 0, j = 0; i < files[0].count || j < files[1].count;) {
         int order = i == files[0].count ? 1
                     : j == files[1].count
@@ -238,8 +279,15 @@ static ka_code judge_by_name(plan *work, ka_error *error)
                         : strcmp(files[0].tensors[i].name, files[1].tensors[j].name);
         work->pair[0] = order <= 0 ? &files[0].tensors[i++] : NULL;
         work->pair[1] = order >= 0 ? &files[1].tensors[j++] : NULL;
-        KA_TRY(judge_pair(work, error));
+        if (order == 0 && (work->pair[0]->unreadable || work->pair[1]->unreadable))
+            pass_over_pair(work, &obstacle);
+        else
+            KA_TRY(judge_pair(work, error));
     }
+    /* What could not be read might hold the only difference. */
+    if (obstacle.code != KA_OK && result->status != KA_CLOSE_DRIFT)
+        return ka_fail(error, KA_INVALID, "%s%s", obstacle.message,
+                       result->count ? "; the other tensors agree, and --tensor picks one" : "");
     return KA_OK;
 }
 
@@ -290,6 +338,15 @@ static void add_notes(const plan *work)
     ka_slice first = result->files[0].header, second = result->files[1].header;
     if (first.start && second.start && !ka_same_cells(first, second))
         ka_strings_add(&result->notes, "the headers differ; columns are compared by position");
+    bool typed = work->reading[0].dtype;
+    for (int side = 0; side < 2; side++) {
+        const ka_tensor_file *file = &result->files[side];
+        typed &= !is_text(file);
+        for (int i = 0; i < file->count; i++)
+            typed &= file->tensors[i].array.dtype != work->dtypes[side];
+    }
+    if (typed)
+        ka_strings_add(&result->notes, "--dtype was not used: both files have types of their own");
     if (work->shape.rank >= 0 && !work->shape_was_used)
         ka_strings_add(&result->notes, "--shape was not used: it fits no raw or text file here");
 }

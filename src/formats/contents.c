@@ -22,3 +22,11 @@ ka_code ka_tensor_file_add(ka_tensor_file *file, const char *name, size_t name_l
     **tensor = (ka_saved_tensor){.name = name ? strndup(name, name_length) : NULL};
     return name && !(*tensor)->name ? ka_fail_memory(error) : KA_OK;
 }
+
+ka_code ka_saved_tensor_give_up(ka_saved_tensor *tensor, int64_t bytes, const ka_error *why,
+                                ka_error *error)
+{
+    tensor->array = (ka_array){KA_U8, 1, {bytes}, {1}};
+    tensor->unreadable = strdup(why->message);
+    return tensor->unreadable ? KA_OK : ka_fail_memory(error);
+}

@@ -90,7 +90,8 @@ static ka_code read_descr(header *in)
     if (!take(in, "["))
         return read_quoted(in, in->descr);
     bool pickled = memmem(in->at, in->end - in->at, "|O", 2) != NULL;
-    return ka_fail(in->error, KA_INVALID, "holds a structured array%s; save each field by itself",
+    return ka_fail(in->error, KA_UNSUPPORTED,
+                   "holds a structured array%s; save each field by itself",
                    pickled ? " of pickled objects, which are never loaded" : "");
 }
 
@@ -157,16 +158,18 @@ static ka_code find_type(const char *descr, const ka_dtype *anonymous, ka_array 
             return KA_OK;
     }
     int64_t size;
+    array->rank = *code && strchr("USaMm", *code) ? KA_NPY_NO_NUMBERS : array->rank;
     if (*code == 'O')
-        return ka_fail(error, KA_INVALID, "holds pickled Python objects, which are never loaded");
+        return ka_fail(error, KA_UNSUPPORTED,
+                       "holds pickled Python objects, which are never loaded");
     /* ml_dtypes saves its e5m2 as a real of one byte, and its other types as anonymous. */
     if ((*code != 'V' && strcmp(code, "f1") != 0) || !ka_parse_int(code + 1, &size))
-        return ka_fail(error, KA_INVALID,
+        return ka_fail(error, KA_UNSUPPORTED,
                        "the element type '%s' is not supported; only bool, integers, f16, f32, f64 "
                        "and complex are",
                        descr);
     if (!anonymous || ka_dtypes[*anonymous].block_bytes != size || ka_dtype_is_packed(*anonymous))
-        return ka_fail(error, KA_INVALID,
+        return ka_fail(error, KA_UNSUPPORTED,
                        "the element type '%s' is anonymous; name a type of that size with --dtype",
                        descr);
     array->dtype = *anonymous;

@@ -134,6 +134,20 @@ static ka_code read_header(ka_saved_tensor *tensor, uint64_t size, const ka_read
     return code;
 }
 
+static ka_code read_type(ka_saved_tensor *tensor, const ka_read_options *options, ka_error *error)
+{
+    /* Nearly every header is short. */
+    if (read_header(tensor, 512, options, NULL) == KA_OK)
+        return KA_OK;
+    ka_error why;
+    ka_code code = read_header(tensor, KA_NPY_MAX_HEADER_BYTES + 12, options, &why);
+    if (code == KA_UNSUPPORTED) {
+        tensor->is_label = tensor->array.rank == KA_NPY_NO_NUMBERS;
+        return ka_saved_tensor_give_up(tensor, (int64_t)tensor->zipped.inflated_size, &why, error);
+    }
+    return code == KA_OK ? KA_OK : ka_fail(error, code, "%s", why.message);
+}
+
 static bool ends_with(const char *name, size_t length, const char *suffix)
 {
     size_t size = strlen(suffix);
@@ -159,9 +173,8 @@ static ka_code read_entry(ka_tensor_file *file, const char *entry, const ka_read
     /* Members that share their bytes could make a small file take any amount of time. */
     if (code == KA_OK && (*data_bytes += tensor->zipped.size) > file->input.size)
         code = damaged(entry - file->input.data, "its members overlap", error);
-    /* Nearly every header is short. */
-    if (code == KA_OK && read_header(tensor, 512, options, NULL) != KA_OK)
-        code = read_header(tensor, KA_NPY_MAX_HEADER_BYTES + 12, options, error);
+    if (code == KA_OK)
+        code = read_type(tensor, options, error);
     if (code != KA_OK)
         ka_error_prefix(error, "tensor '%s'", tensor->name);
     return code;

@@ -8,7 +8,8 @@
 
 enum { MAX_HEADER_BYTES = 100000000 };
 
-static ka_code read_dtype(ka_json_reader *json, ka_dtype *dtype)
+/* A type that is not known leaves a message in `unknown`. */
+static ka_code read_dtype(ka_json_reader *json, ka_dtype *dtype, ka_error *unknown)
 {
     static const char *const names[KA_DTYPE_COUNT] = {
         [KA_F64] = "F64",         [KA_F32] = "F32",         [KA_F16] = "F16", [KA_BF16] = "BF16",
@@ -23,8 +24,9 @@ static ka_code read_dtype(ka_json_reader *json, ka_dtype *dtype)
         if (names[i] && ka_json_is(json, names[i]))
             return KA_OK;
     }
-    return ka_json_fail(json, "the element type '%.*s' is not supported",
-                        (int)ka_min((int64_t)json->length, 40), json->text);
+    ka_error_set(unknown, KA_UNSUPPORTED, "the element type '%.*s' is not supported",
+                 (int)ka_min((int64_t)json->length, 40), json->text);
+    return KA_OK;
 }
 
 static ka_code read_counts(ka_json_reader *json, const char *key, int most, int64_t *values,
@@ -42,8 +44,10 @@ static ka_code read_counts(ka_json_reader *json, const char *key, int most, int6
 }
 
 static ka_code read_entry(ka_json_reader *json, const ka_input *input, uint64_t data_start,
-                          ka_array *array, ka_error *error)
+                          ka_saved_tensor *tensor, ka_error *error)
 {
+    ka_array *array = &tensor->array;
+    ka_error unknown = {KA_OK};
     if (ka_json_next(json) != KA_TOKEN_OBJECT)
         return ka_json_fail(json, "expected an object, not %s", ka_token_name(json->token));
     int64_t offsets[2] = {0}, needed;
@@ -52,7 +56,7 @@ static ka_code read_entry(ka_json_reader *json, const ka_input *input, uint64_t 
     array->rank = -1;
     while (ka_json_next(json) == KA_TOKEN_KEY) {
         if (ka_json_is(json, "dtype")) {
-            KA_TRY(read_dtype(json, &array->dtype));
+            KA_TRY(read_dtype(json, &array->dtype, &unknown));
             has_dtype = true;
         } else if (ka_json_is(json, "shape")) {
             KA_TRY(read_counts(json, "shape", KA_ARRAY_MAX_RANK, array->shape, &array->rank));
@@ -71,8 +75,11 @@ static ka_code read_entry(ka_json_reader *json, const ka_input *input, uint64_t 
         return ka_fail(error, KA_INVALID,
                        "truncated at byte %zu; by its data_offsets it ends at byte %" PRIu64,
                        input->size, data_start + offsets[1]);
+    if (unknown.code != KA_OK)
+        KA_TRY(ka_saved_tensor_give_up(tensor, offsets[1] - offsets[0], &unknown, error));
     KA_TRY(ka_array_lay_out(array, false, &needed, error));
-    array->data = input->data + data_start + offsets[0];
+    array->data = tensor->zipped.bytes = input->data + data_start + offsets[0];
+    tensor->zipped.size = (uint64_t)(offsets[1] - offsets[0]);
     array->swapped = KA_BIG_ENDIAN;
     return ka_expect_bytes(array, data_start + offsets[0], offsets[1] - offsets[0], needed, error);
 }
@@ -87,7 +94,7 @@ static ka_code read_tensor(ka_tensor_file *file, ka_json_reader *json, uint64_t 
                                : ka_tensor_file_add(file, name.data, name.length, &tensor, error);
     ka_text_free(&name);
     KA_TRY(code);
-    code = read_entry(json, &file->input, data_start, &tensor->array, error);
+    code = read_entry(json, &file->input, data_start, tensor, error);
     if (code != KA_OK)
         ka_error_prefix(error, "tensor '%s'", tensor->name);
     return code;

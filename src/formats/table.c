@@ -22,7 +22,8 @@ typedef struct table {
     int64_t margin; /* empty cells before each row */
     bool has_index; /* the first cell of each row is its number */
     int64_t first_line, first_index, rows, columns;
-    int64_t inner_gap; /* the first line of empty cells between two rows */
+    ka_text_lines body; /* at the last heading */
+    ka_text *empty_rows;
     ka_numbers numbers;
     char mark; /* the decimal mark seen so far */
     bool mark_is_sure, could_be_one_column;
@@ -144,7 +145,9 @@ static ka_code find_first_row(table *in, survey *row, survey *above)
         if (!heads_an_index(row, &below))
             break;
     }
-    while (ka_text_lines_next_filled(&headings) && headings.number < in->lines.number)
+    for (in->body = headings;
+         ka_text_lines_next_filled(&headings) && headings.number < in->lines.number;
+         in->body = headings)
         KA_TRY(check_heading(in, &headings, row));
     return KA_OK;
 }
@@ -234,23 +237,30 @@ static ka_code read_row(table *in)
         in->could_be_one_column ? "; for decimal commas, pass --decimal comma" : "");
 }
 
+/* As pandas writes one: a delimiter between each two columns, and nothing else. */
+static bool is_empty_row(const table *in, ka_slice line)
+{
+    if (in->margin || in->has_index || in->delimiter == ' ' ||
+        line.end - line.start != in->columns - 1)
+        return false;
+    while (line.start < line.end && *line.start == in->delimiter)
+        line.start++;
+    return line.start == line.end && in->columns > 1;
+}
+
 static ka_code read_rows(table *in)
 {
-    int64_t gap = 0;
-    do {
+    for (in->lines = in->body; ka_text_lines_next(&in->lines);) {
         ka_slice line = in->lines.line;
-        if (ka_line_is_filled(line)) {
-            in->inner_gap = in->inner_gap ? in->inner_gap : gap;
+        if (ka_line_is_filled(line))
             KA_TRY(read_row(in));
-        } else if (in->columns == 1 && line.end - line.start == 2 && *line.start == '"') {
-            /* This is how CSV tells a missing value from a blank line. */
+        else if (is_empty_row(in, line))
+            ka_text_add_bytes(in->empty_rows, (const char *)&in->rows, sizeof in->rows);
+        /* This is how CSV tells a missing value from a blank line. */
+        else if (in->columns == 1 && line.end - line.start == 2 && *line.start == '"')
             return refuse(in, ((place){in->lines.number, 1, line}), "is a missing value");
-        } else if (!gap && memchr(line.start, in->delimiter, line.end - line.start) &&
-                   in->delimiter != ' ' && *line.start != '#') {
-            gap = in->lines.number;
-        }
-    } while (ka_text_lines_next(&in->lines));
-    return KA_OK;
+    }
+    return in->empty_rows->failed ? ka_fail_memory(in->error) : KA_OK;
 }
 
 static void add_notes(const table *in, const survey *row, const survey *above, ka_tensor_file *file)
@@ -260,9 +270,6 @@ static void add_notes(const table *in, const survey *row, const survey *above, k
                           in->first_line);
     if (in->has_index)
         ka_strings_add(&file->notes, "took the first column as row numbers");
-    if (in->inner_gap)
-        ka_strings_printf(&file->notes, "passed over rows of empty cells, first at line %" PRId64,
-                          in->inner_gap);
     if (in->mark == ',')
         ka_strings_add(&file->notes, "read decimal commas");
     if (!above->cells && row->counts_from_zero && in->numbers.any_real && in->columns > 1)
@@ -310,7 +317,8 @@ ka_code ka_table_read(ka_tensor_file *file, const ka_read_options *options, ka_e
             error, KA_INVALID,
             "byte %td is NUL, so this is not text; name raw bytes .bin, and give --dtype",
             nul - text);
-    table in = {options, error, .lines.rest = {text, text + file->input.size}};
+    table in = {options, error, .lines.rest = {text, text + file->input.size},
+                .empty_rows = &file->empty_rows};
     ka_code code = read_table(&in, file);
     ka_text_free(&in.numbers.slots);
     return code;

@@ -13,12 +13,8 @@ static ka_code read_npy(ka_tensor_file *file, const ka_read_options *options, ka
 {
     ka_saved_tensor *tensor;
     KA_TRY(ka_tensor_file_add(file, NULL, 0, &tensor, error));
-    KA_TRY(ka_npy_parse(file->input.data, file->input.size, file->input.size, options->dtype,
-                        &tensor->array, error));
-    /* That is how gguf and a saved case hold a narrow tensor. */
-    bool bytes =
-        tensor->array.dtype == KA_U8 && options->dtype && ka_dtypes[*options->dtype].narrow;
-    return bytes ? ka_array_retype_bytes(&tensor->array, *options->dtype, error) : KA_OK;
+    return ka_npy_parse(file->input.data, file->input.size, file->input.size, options->dtype,
+                        &tensor->array, error);
 }
 
 static ka_code read_raw(ka_tensor_file *file, const ka_read_options *options, ka_error *error)
@@ -158,6 +154,52 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const ka_saved_tensor *)a)->name, ((const ka_saved_tensor *)b)->name);
 }
 
+/* A framework that lacks a type saves its bits as integers. Signed ones are taken for bits only if
+ * NumPy has no such type, since they are far more often meant as numbers. */
+static ka_code retype_bits(ka_tensor_file *file, ka_saved_tensor *tensor, ka_dtype dtype,
+                           ka_error *error)
+{
+    const ka_dtype_info *saved = &ka_dtypes[tensor->array.dtype], *named = &ka_dtypes[dtype];
+    bool lacking = named->narrow || dtype == KA_BF16;
+    bool integers = saved->kind == KA_UNSIGNED ||
+                    (saved->kind == KA_SIGNED && lacking && !ka_dtype_is_packed(dtype));
+    if (tensor->unreadable || !integers || tensor->array.dtype == KA_BOOL || saved->narrow ||
+        !(lacking || named->kind == KA_REAL) ||
+        saved->block_bytes != (named->narrow ? 1 : named->block_bytes))
+        return KA_OK;
+    char note[64];
+    ka_format(note, sizeof note, "took %s for the bits of %s", saved->name, named->name);
+    if (!ka_strings_contain(&file->notes, note))
+        ka_strings_add(&file->notes, note);
+    if (named->narrow)
+        return ka_array_retype_bytes(&tensor->array, dtype, error);
+    tensor->array.dtype = dtype;
+    return KA_OK;
+}
+
+static void free_tensor(ka_saved_tensor *tensor)
+{
+    ka_saved_tensor_unload(tensor);
+    free(tensor->name);
+    free(tensor->unreadable);
+}
+
+/* A file of nothing else keeps its last, whose type is then complained of. */
+static void drop_labels(ka_tensor_file *file)
+{
+    int kept = 0;
+    for (int i = 0; i < file->count; i++) {
+        ka_saved_tensor *tensor = &file->tensors[i];
+        if (!tensor->is_label || (!kept && i == file->count - 1)) {
+            file->tensors[kept++] = *tensor;
+            continue;
+        }
+        ka_strings_printf(&file->notes, "left out '%s', which holds text or dates", tensor->name);
+        free_tensor(tensor);
+    }
+    file->count = kept;
+}
+
 static ka_code read_tensors(ka_tensor_file *file, const ka_read_options *options, ka_error *error)
 {
     if (!file->input.size)
@@ -171,6 +213,9 @@ static ka_code read_tensors(ka_tensor_file *file, const ka_read_options *options
         if (by_name(&file->tensors[i - 1], &file->tensors[i]) == 0)
             return ka_fail(error, KA_INVALID, "holds two tensors named '%s'",
                            file->tensors[i].name);
+    drop_labels(file);
+    for (int i = 0; options->dtype && file->format <= KA_FILE_SAFETENSORS && i < file->count; i++)
+        KA_TRY(retype_bits(file, &file->tensors[i], *options->dtype, error));
     return file->notes.failed ? ka_fail_memory(error) : KA_OK;
 }
 
@@ -192,10 +237,9 @@ ka_code ka_tensor_file_open(ka_tensor_file *file, const char *path, const ka_rea
 
 void ka_tensor_file_close(ka_tensor_file *file)
 {
-    for (int i = 0; i < file->count; i++) {
-        ka_saved_tensor_unload(&file->tensors[i]);
-        free(file->tensors[i].name);
-    }
+    for (int i = 0; i < file->count; i++)
+        free_tensor(&file->tensors[i]);
+    ka_text_free(&file->empty_rows);
     free(file->tensors);
     ka_strings_free(&file->notes);
     ka_input_close(&file->input);
@@ -204,12 +248,21 @@ void ka_tensor_file_close(ka_tensor_file *file)
 
 ka_code ka_saved_tensor_load(const ka_tensor_file *file, ka_saved_tensor *tensor, ka_error *error)
 {
-    ka_code code = file->format == KA_FILE_NPZ ? ka_npz_load(tensor, error) : KA_OK;
+    ka_code code = tensor->unreadable ? ka_fail(error, KA_INVALID, "%s", tensor->unreadable)
+                   : file->format == KA_FILE_NPZ ? ka_npz_load(tensor, error)
+                                                 : KA_OK;
     if (code != KA_OK)
         ka_error_prefix(error, "%s: tensor '%s'", file->path, tensor->name);
     tensor->array.mapped =
         (tensor->storage.data ? &tensor->storage : &file->input)->mapping != NULL;
     return code;
+}
+
+bool ka_saved_tensors_are_twins(const ka_saved_tensor *a, const ka_saved_tensor *b)
+{
+    return a->unreadable && b->unreadable && strcmp(a->unreadable, b->unreadable) == 0 &&
+           a->zipped.size == b->zipped.size &&
+           memcmp(a->zipped.bytes, b->zipped.bytes, a->zipped.size) == 0;
 }
 
 void ka_saved_tensor_unload(ka_saved_tensor *tensor)

@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 #include "base/file.h"
 #include "target/cell.h"
+#include "target/file_kinds.h"
 #include "target/history.h"
 
 #include <sys/stat.h>
@@ -25,6 +26,9 @@ static ka_code check_files(const ka_strings *files, ka_error *error)
             return ka_fail_errno(error, "cannot read %s", files->items[i]);
         if (!S_ISREG(about.st_mode))
             return ka_fail(error, KA_INVALID, "%s is not a regular file", files->items[i]);
+        if (about.st_size > KA_SOURCE_LIMIT_BYTES && !ka_file_is_in(files->items[i], KA_LINKED))
+            return ka_fail(error, KA_INVALID, "%s is above the limit of %d MiB for a source",
+                           files->items[i], KA_SOURCE_LIMIT_BYTES >> 20);
     }
     return KA_OK;
 }

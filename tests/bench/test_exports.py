@@ -70,7 +70,8 @@ def test_ligers_csv_has_speed_and_memory(swept):
         }[row["metric_name"], row["metric_unit"]]
         assert [float(row[f"y_value_{n}"]) for n in (50, 20, 80)] == pytest.approx(wanted)
         assert json.loads(row["extra_benchmark_config_str"])["dtype"] == "f32"
-        assert (row["x_name"], row["kernel_operation_mode"]) == ("N", "forward")
+        mode = "full" if row["metric_name"] == "memory" else "forward"
+        assert (row["x_name"], row["kernel_operation_mode"]) == ("N", mode)
 
 
 def test_a_wrong_kernel_leaves_the_old_file(tmp_path):

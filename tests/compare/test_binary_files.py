@@ -177,6 +177,44 @@ def test_bad_files_are_named_with_the_cause(compare, file, words):
     assert words in error and f"candidate.{file[0]}" in error
 
 
+@pytest.mark.parametrize("integers", ["u2", "i2"])
+@pytest.mark.parametrize("form", ["npy", "npz", "safetensors"])
+def test_bits_saved_as_integers_take_the_named_type(compare, form, integers):
+    def saved(values):
+        bits = (values.view("u4") >> 16).astype("u2").view(integers)
+        entry = {"u2": "U16", "i2": "I16"}[integers], [3, 4], [0, 24]
+        return {"npy": bits, "npz": {"x": bits}}.get(form, safetensors(bits.data, x=entry))
+
+    assert compare(X, saved(X), "--dtype", "bf16")["status"] == "identical"
+    assert (
+        compare(saved(X), saved(2 * X), "--dtype", "bf16", "--rtol", "0.016")["verdict"] == "fail"
+    )
+
+
+def test_signed_integers_stay_numbers_beside_a_type_that_numpy_has(compare):
+    result = compare(np.arange(3, dtype="i4"), np.arange(3.0), "--dtype", "f32")
+    assert result["status"] == "identical" and "--dtype was not used" in result["notes"][0]
+
+
+def test_labels_in_an_archive_are_left_out(compare):
+    result = compare({"a": X, "name": np.array("first")}, {"a": X, "name": np.array("other")})
+    assert result["verdict"] == "pass" and "left out 'name'" in result["notes"][0]
+
+
+@pytest.mark.parametrize("form", ["npz", "safetensors"])
+def test_a_member_that_cannot_be_read_stops_only_a_pass(compare, form):
+    def saved(x, odd):
+        if form == "npz":
+            return {"x": x, "odd": np.frombuffer(odd, "V3")}
+        entries = {"x": ("F32", [3, 4], [0, 48]), "odd": ("F6_E2M3", [4], [48, 51])}
+        return safetensors(x.tobytes() + odd, **entries)
+
+    assert compare(saved(X, b"abc"), saved(X, b"abc"))["verdict"] == "pass"
+    assert compare(saved(X, b"abc"), saved(2 * X, b"xyz"))["verdict"] == "fail"
+    assert "tensor 'odd'" in compare(saved(X, b"abc"), saved(X, b"xyz"))["error"]
+    assert compare(saved(X, b"abc"), saved(X, b"xyz"), "--tensor", "x")["verdict"] == "pass"
+
+
 def test_oversized_text_is_refused_unread(compare, tmp_path):
     with (path := tmp_path / "huge.csv").open("wb") as file:
         file.truncate(2**30 + 1)

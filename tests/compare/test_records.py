@@ -89,6 +89,13 @@ def test_equal_contexts_must_also_be_complete(judge, field, value):
     assert result["median_speedup"] is None and field in result["speedup_withheld"][0]
 
 
+@pytest.mark.parametrize("field", ["threads", "warmup", "synchronized"])
+def test_the_candidates_context_only_has_to_equal_a_complete_one(judge, field):
+    alike = CONTEXT | {field: float(CONTEXT[field])}
+    assert judge(candidate_context=alike)["median_speedup"]
+    assert judge(reference_context=alike)["median_speedup"] is None
+
+
 def test_further_fields_are_compared_by_value(judge):
     def differing(first, second):
         result = judge(reference_context=CONTEXT | first, candidate_context=second | CONTEXT)

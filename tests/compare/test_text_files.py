@@ -123,7 +123,19 @@ def test_choices_are_reported(compare):
 def test_what_could_hide_a_difference_is_reported(compare):
     assert "headers differ" in compare(("csv", "a,b\n1,2\n"), ("csv", "b;a\n1;2\n"))["notes"][-1]
     assert len(compare(("csv", "a,b\n1,2\n"), ("csv", '"a";b\n1;2\n'))["notes"]) == 2
-    assert "line 2" in compare(X, ("csv", CLEAN.replace("\n", "\n,,\n")))["notes"][0]
+    assert "passed over" in compare(X, ("csv", CLEAN.replace("\n", "\n,,\n")))["notes"][0]
+
+
+@pytest.mark.parametrize("header", ["", "a,b,c\n"])
+@pytest.mark.parametrize("place", range(3))
+def test_a_row_of_empty_cells_is_nan_where_the_other_side_has_a_row(compare, header, place):
+    def saved(at):
+        rows = CLEAN.splitlines()
+        return "csv", header + "\n".join([*rows[:at], ",,", *rows[at:], ""])
+
+    assert compare(np.insert(X, place, np.nan, 0), saved(place), "--equal-nan")["verdict"] == "pass"
+    assert compare(saved(place), saved(place))["mismatch_count"] == 3
+    assert compare(saved(place), saved((place + 1) % 3), "--equal-nan")["verdict"] == "fail"
 
 
 def test_dtype_picks_the_tolerance_of_text(compare):

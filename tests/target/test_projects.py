@@ -158,3 +158,9 @@ def test_an_error_in_the_shim_is_shown(tmp_path):
     error = checked(tmp_path, "k.c", "--dtype", "f16", "--call", "f((void *)x, (void *)out, N)")
     assert "poisoned" in error["error"] and "kassay-shim" not in error["error"]
     assert "brackets" not in error["error"]
+
+
+def test_a_source_past_the_limit_is_refused_unread(tmp_path):
+    with (path := tmp_path / "huge.c").open("wb") as file:
+        file.truncate((64 << 20) + 1)
+    assert "limit of 64 MiB" in error_of(path, *RELU_CALL)

@@ -143,9 +143,11 @@ static void add_row(ka_text *text, const ka_bench_result *result, const ka_point
     double x = result->swept_count ? point->swept[0]
                : last >= 0         ? (double)point->shape.dims[last]
                                    : 1;
+    /* Liger's plotter looks for memory only under "full", which a lone forward pass also is. */
+    bool alone = result->points[result->point_count - 1].mode == KA_FORWARD;
     ka_text_printf(text, "%s,%s,%s,%s,%s,%s,%.15g,", kernel_name(result), ka_party_names[side],
-                   ka_mode_names[point->mode], memory ? "memory,MB" : "speed,ms", x_name, x_name,
-                   x);
+                   memory && alone ? "full" : ka_mode_names[point->mode],
+                   memory ? "memory,MB" : "speed,ms", x_name, x_name, x);
     const double seconds[] = {timing->seconds.median, timing->seconds.p20, timing->seconds.p80};
     for (int i = 0; i < KA_COUNT(seconds); i++)
         ka_text_printf(text, "%.9g,",
