@@ -66,7 +66,10 @@ static ka_code next(ka_case_source *source, ka_trial *trial, const ka_case **c, 
 
 static void report(ka_case_source *source, const ka_judged_case *judged)
 {
-    ((ka_rung_cases *)source)->failed |= judged->finding->fault && !judged->finding->mild;
+    ka_rung_cases *self = (ka_rung_cases *)source;
+    self->failed |= judged->finding->fault && !judged->finding->mild;
+    if (source->done == self->lead_count)
+        self->lead_worst = judged->finding->tally.worst;
 }
 
 ka_rung_cases ka_rung_cases_of(const ka_outline *outline, uint64_t seed, const ka_case *leads,

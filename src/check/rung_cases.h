@@ -17,6 +17,7 @@ typedef struct ka_rung_cases {
 
     ka_case latest[2]; /**< the second ran last */
     bool failed;
+    ka_miss lead_worst; /**< the furthest element of the last lead, wrong or not */
 } ka_rung_cases;
 
 ka_rung_cases ka_rung_cases_of(const ka_outline *outline, uint64_t seed, const ka_case *leads,

@@ -3,6 +3,7 @@
 #include "check/rung_cases.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct climb {
@@ -13,6 +14,7 @@ typedef struct climb {
     double deadline_s;
     ka_case leads[2]; /* the case that last failed, after any that came before it */
     int lead_count;
+    ka_miss lead_worst; /* of that case, at the latest rung */
 } climb;
 
 /* Every rung has the same tensors in other shapes, so the same workers serve them all. */
@@ -69,6 +71,7 @@ static ka_code run_rung(climb *self, ka_rung_kind kind, int planned, bool final,
     if (length && !command->failed)
         command->data[command->length = length] = '\0';
 
+    self->lead_worst = cases.lead_worst;
     if (code == KA_OK && kind != KA_RUNG_OWN)
         result->passes->kind = KA_PASS_SHRUNK;
     if (code == KA_OK && result->failure_count) {
@@ -151,6 +154,30 @@ static ka_code reconsider(climb *self, ka_check_result *result)
     return code;
 }
 
+/* A long sum's bound is wide, so larger sizes clear a solution only if its error has gone there. */
+static bool errs_alike(const ka_finding *small, const ka_miss *large)
+{
+    const ka_miss *miss = &small->tally.worst;
+    double times = (large->got / large->expected - 1) / (miss->got / miss->expected - 1);
+    return small->fault == KA_FAULT_VALUE && fabs(log2(times)) < 1;
+}
+
+/* Replaces the pass at larger sizes with the small one's failure, if that comes again. */
+static ka_code fail_small(climb *self, ka_check_result *result)
+{
+    ka_check_result small = {0};
+    ka_code code = run_rung(self, KA_RUNG_SMALL, 0, true, &small);
+    if (code != KA_OK || !small.failure_count) {
+        ka_check_result_free(&small);
+        return code;
+    }
+    ka_check_result_free(result);
+    *result = small;
+    ka_strings_add(&result->warnings, "it is shown at shrunk sizes; at larger ones it is off by "
+                                      "the same share, which the bound of a long sum allows");
+    return KA_OK;
+}
+
 static void fall_short(const ka_outline *outline, ka_omissions *omitted)
 {
     ka_text sizes = {0};
@@ -174,6 +201,10 @@ static ka_code confirm(climb *self, ka_check_result *search, ka_check_result *re
     if (result->failure_count)
         return top == KA_RUNG_OWN ? KA_OK : reconsider(self, result);
 
+    if (search->failure_count && errs_alike(&search->failures->finding, &self->lead_worst))
+        KA_TRY(fail_small(self, result));
+    if (result->failure_count)
+        return KA_OK;
     if (top == KA_RUNG_REDUCED)
         fall_short(outline, &result->passes->omitted);
     if (search->failure_count)

@@ -87,6 +87,13 @@ def test_a_solution_may_assume_its_own_sizes(files):
     assert "assume its sizes" in result["warnings"][0]
 
 
+def test_an_error_that_only_a_long_sum_hides_is_not_excused(files):
+    problem = FITS.replace("x - x.mean(1, keepdim=True)", "x.square().mean()")
+    result = run_json(*files(problem, solution("return x.square().mean() * 1.0005")))
+    assert result["verdict"] == "fail" and "the same share" in result["warnings"][0], result
+    assert "--set" in result["failures"][0]["replay"]
+
+
 def test_a_fault_at_the_problems_own_sizes_alone_fails(files):
     faulty = solution("return (x - x.mean(1, keepdim=True)) * (1.01 if len(x) == 512 else 1)")
     assert run_json(*files(FITS, faulty))["verdict"] == "fail"

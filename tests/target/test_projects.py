@@ -4,7 +4,7 @@ import json
 import platform
 
 import pytest
-from checking import check
+from checking import RELU_CALL, check, error_of
 from history import put, relu
 
 RELU = ("--op", "relu", "--effort", "quick", "--no-steer", "--dim", "N=1:64")
