@@ -6,7 +6,7 @@ FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
 SANITIZED = -DKASSAY_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
 export KASSAY_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test test-all test-build test-frameworks test-wheel test-browser test-ray test-gpu lint format bench bench-gpu fuzz soak clean
+.PHONY: all demo test test-all test-build test-frameworks test-wheel test-browser test-ray test-arm test-gpu lint format bench bench-gpu fuzz soak clean
 MAKEFLAGS += --no-print-directory
 
 all:
@@ -43,6 +43,11 @@ test-ray: test-build
 	@scripts/packages.sh install ray
 	$$(scripts/environment.sh ray)/bin/python -m pytest -q tests/cluster $(PYTEST_FLAGS)
 
+test-arm: test-build
+	@scripts/packages.sh install arm
+	scripts/test_arm.sh $(BUILD)-arm $(or $(ARM_TESTS),quick) $(JOBS)
+	$(PYTHON) -m pytest -q -n $(JOBS) tests/arm $(PYTEST_FLAGS)
+
 test-gpu: test-build
 	@$(BUILD)/kassay devices | grep '^cuda:' || { echo "make test-gpu needs a CUDA device" >&2; exit 2; }
 	KASSAY_GPU=1 $(FRAMEWORKS) -m pytest -q -n $(JOBS) tests/device/test_cuda.py tests/gpu $(PYTEST_FLAGS)
@@ -68,6 +73,7 @@ fuzz:
 
 soak: fuzz
 	KASSAY_SEEDS=20 $(MAKE) test-all test-frameworks
+	$(MAKE) test-arm ARM_TESTS=all
 	$(MAKE) test-all BUILD=$(BUILD)-asan CMAKE_FLAGS="$(SANITIZED)" \
 	    PYTEST_FLAGS="--ignore tests/project/test_docs.py --ignore tests/device/test_cuda_build.py"
 

@@ -21,17 +21,21 @@ function(kassay_flags target)
   endif()
 endfunction()
 
-# A file named *_avx2.c or *_avx512.c is built for that instruction set, and left out on other
-# architectures. Everything else is built for the baseline.
+# A file named *_avx2.c, *_avx512.c or *_neon.c is built for that instruction set, and left out on
+# other architectures. Everything else is built for the baseline.
 function(kassay_simd_sources list)
   set(sources ${${list}})
   if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     list(FILTER sources EXCLUDE REGEX "_avx(2|512)\\.c$")
   endif()
+  if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    list(FILTER sources EXCLUDE REGEX "_neon\\.c$")
+  endif()
+  set(neon -O3)
   set(avx2 -O3 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
   foreach(source ${sources})
-    if(source MATCHES "_(avx2|avx512)\\.c$")
+    if(source MATCHES "_(avx2|avx512|neon)\\.c$")
       set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${${CMAKE_MATCH_1}}")
     endif()
   endforeach()

@@ -29,6 +29,8 @@ files '^(python|benchmarks|scripts)/.*\.py$' "$@" | xargs -r "$tools/mypy" --no-
 for file in $(files '\.(c|cpp)$' "$@"); do
     if grep -qF "/$file\"" "$build/compile_commands.json"; then
         echo "$file -p $build"
+    elif grep -qE '<arm_(neon|sve)\.h>|NARROW_TABLE ka_narrow_neon' "$file"; then
+        echo "$file -- -Iinclude -Isrc -D_GNU_SOURCE --target=aarch64-linux-gnu -march=armv8-a+sve"
     else
         echo "$file -- -Iinclude -D_GNU_SOURCE -march=sapphirerapids"
     fi

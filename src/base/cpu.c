@@ -14,6 +14,8 @@ static ka_simd hardware_simd(void)
     bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
                 __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
     return wide ? KA_SIMD_AVX512 : KA_SIMD_AVX2;
+#elif defined(__aarch64__)
+    return KA_SIMD_NEON;
 #else
     return KA_SIMD_PORTABLE;
 #endif
@@ -24,7 +26,7 @@ static int cap_named(const char *name)
 {
     if (!name || !*name || strcmp(name, "avx512") == 0)
         return KA_SIMD_AVX512;
-    if (strcmp(name, "avx2") == 0)
+    if (strcmp(name, "avx2") == 0 || strcmp(name, "neon") == 0)
         return KA_SIMD_AVX2;
     return strcmp(name, "scalar") == 0 || strcmp(name, "portable") == 0 ? KA_SIMD_PORTABLE : -1;
 }
@@ -35,7 +37,7 @@ ka_code ka_cpu_check_cap(ka_error *error)
     if (cap_named(name) >= 0)
         return KA_OK;
     return ka_fail(error, KA_INVALID,
-                   "KASSAY_SIMD is '%s', but must be scalar, portable, avx2 or avx512", name);
+                   "KASSAY_SIMD is '%s', but must be scalar, portable, neon, avx2 or avx512", name);
 }
 
 ka_simd ka_cpu_simd(void)

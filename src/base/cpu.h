@@ -6,9 +6,10 @@
 
 #include <fenv.h>
 
-typedef enum ka_simd { KA_SIMD_PORTABLE, KA_SIMD_AVX2, KA_SIMD_AVX512 } ka_simd;
+/** The levels of one architecture count up from the portable one. */
+typedef enum ka_simd { KA_SIMD_PORTABLE, KA_SIMD_AVX2, KA_SIMD_AVX512, KA_SIMD_NEON = 1 } ka_simd;
 
-/** The best level this machine has, capped by KASSAY_SIMD=scalar|avx2|avx512. */
+/** The best level this machine has, capped by KASSAY_SIMD=scalar|avx2|avx512|neon. */
 ka_simd ka_cpu_simd(void);
 /** Refuses a KASSAY_SIMD that names no level. Each front end asks before it starts work. */
 ka_code ka_cpu_check_cap(ka_error *error);

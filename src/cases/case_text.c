@@ -2,8 +2,10 @@
  * KEY:VALUE for the rest, between commas. What is left out is as in ka_case_plainest(). */
 #include "cases/case.h"
 
+#include "cases/contract.h"
 #include "cases/examples.h"
 #include "cases/values.h"
+#include "ops/elementwise/functions.h"
 #include "ops/law.h"
 #include "ops/positions.h"
 
@@ -144,6 +146,10 @@ static const ka_pattern *pattern_named(const ka_problem *problem, int generator,
     for (int i = 0, count = ka_patterns_in(problem, generator, list); i < count; i++)
         if (strcmp(list[i]->name, name) == 0)
             return list[i];
+    for (int i = 0; i < KA_COUNT(ka_consecutive_patterns) && ka_problem_is_elementwise(problem);
+         i++)
+        if (strcmp(ka_consecutive_patterns[i].name, name) == 0)
+            return &ka_consecutive_patterns[i];
     for (int i = 0; i < problem->example_count; i++)
         if (strcmp(problem->examples[i].name, name) == 0)
             return &problem->examples[i].pattern;

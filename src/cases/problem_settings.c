@@ -1,5 +1,6 @@
 /* Builds a problem from the user's promises and from what the kernel names. */
 #include "cases/assignment.h"
+#include "cases/contract.h"
 #include "cases/gradients.h"
 #include "cases/narrow_problem.h"
 #include "cases/own_settings.h"
@@ -458,6 +459,7 @@ ka_code ka_problem_init(ka_problem *problem, const ka_promises *promises, const 
     KA_TRY(ka_problem_fit_narrow_types(problem, error));
     if (promises->inplace && !usage->gradients)
         KA_TRY(read_aliasing(problem, usage, error));
+    KA_TRY(ka_problem_hold_to_ulps(problem, promises->ulps, error));
     choose_arithmetic(problem, promises);
     problem->arithmetic.tensor_cores = usage->tensor_cores;
     problem->arithmetic.keeps_f32 = promises->keeps_f32;

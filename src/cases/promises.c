@@ -37,6 +37,7 @@ const ka_option_group ka_problem_options = {
          "f32 forbids rounding them to 16 bits; written (default) allows it"},
         {"atol", "A", "with --rtol, replace the derived bound by A + R*|reference|"},
         {"rtol", "R", "see --atol; either one alone leaves the other 0"},
+        {"ulp", "U", "replace it by U units in the last place, and report the worst error"},
         {"exact", NULL, "demand the same bits as the reference"},
         {"strict", NULL, "fail on what otherwise only warns: NaN, infinity, subnormals"},
         {"views", NULL, "fail, rather than warn, on a Python kernel's sliced or transposed views"},
@@ -101,6 +102,10 @@ ka_code ka_promises_read(ka_promises *promises, const ka_settings *settings, ka_
                               (const char *const[]){"written", "f32", NULL}, &intermediates,
                               error));
     promises->keeps_f32 = intermediates == 1;
+    KA_TRY(ka_settings_real(settings, "ulp", 0.5, 1e15, &promises->ulps, error));
+    if (promises->ulps > 0 && (promises->exact || promises->fixed_tolerance))
+        return ka_fail(error, KA_INVALID, "--ulp leaves no room for --exact, --atol or --rtol");
+    promises->fixed_tolerance |= promises->ulps > 0;
     if (promises->exact && promises->fixed_tolerance)
         return ka_fail(error, KA_INVALID, "--exact leaves no room for --atol or --rtol");
     return read_precision(promises, settings, error);

@@ -19,7 +19,6 @@ typedef struct ka_promises {
     bool inplace, zeroed, nondeterministic, strict, exact, views;
     bool fixed_tolerance;
     double atol, rtol, ulps;
-    bool exhaustive;
     int64_t precision_bits; /**< of the declared arithmetic */
     bool precision_is_f16;  /**< which then has that type's range */
     bool precision_is_fp8;  /**< that of an fp8 tensor core */

@@ -113,6 +113,10 @@ static void note(pass_run *run, const ka_case *c, const ka_finding *finding)
         return;
 
     ka_pass_cover(run->pass, c);
+    if (!c->law && !(finding->mild && finding->tally.wrong) &&
+        (!finding->fault || ka_fault_is_numeric(finding->fault)))
+        ka_worst_ulps_note(&result->worst_ulps, run->trial.problem, &run->trial.task,
+                           &finding->tally);
     run->schedule.judged = true;
     run->schedule.failed |= finding->fault && !finding->mild;
     bool unweighed = !(run->trial.oracles & KA_ORACLE_DIFFERENTIAL);
@@ -270,7 +274,7 @@ static void conclude(pass_run *run)
     if (run->trial.printed_bytes)
         ka_strings_printf(&result->warnings, "the kernel prints as it runs: \"%s\"",
                           run->trial.printed);
-    if (problem->fixed_tolerance && run->zeros_pass && !run->failed_cases)
+    if (problem->fixed_tolerance && problem->ulps == 0 && run->zeros_pass && !run->failed_cases)
         ka_strings_printf(&result->warnings,
                           "with this --atol and --rtol, an output of zeros would pass %d of the %d "
                           "cases of ordinary values",

@@ -1,7 +1,9 @@
 #include "check/job.h"
 
 #include "base/file.h"
+#include "check/exhaustive.h"
 #include "check/inputs.h"
+#include "check/mpfr.h"
 #include "check/overwrites.h"
 #include "check/sanitize.h"
 #include "check/saved.h"
@@ -127,9 +129,9 @@ static ka_code read_cases(ka_job *job, ka_error *error)
 ka_code ka_job_set_command(ka_job *job, const ka_settings *settings, const ka_strings *files,
                            ka_error *error)
 {
-    static const char *const choosers[] = {"effort",       "budget", "seed",     "save",
-                                           "case",         "load",   "backward", "vector-bits",
-                                           "no-diagnosis", NULL};
+    static const char *const choosers[] = {"effort",       "budget",     "seed",     "save",
+                                           "case",         "load",       "backward", "vector-bits",
+                                           "no-diagnosis", "exhaustive", NULL};
     if (job->unrepeatable)
         return KA_OK;
     ka_text_free(&job->command);
@@ -204,6 +206,10 @@ ka_code ka_job_open_spec(ka_job *job, ka_check_spec spec, ka_error *error)
         if (spec.promises.make_inputs)
             KA_TRY(open_input_maker(job, spec.reference, error));
     }
+    if (!spec.reference.line)
+        KA_TRY(ka_mpfr_adopt(&job->candidate.problem, error));
+    if (spec.exhaustive)
+        KA_TRY(ka_exhaustive_admit(subject->problem, error));
     if (subject->oracles == (KA_ORACLE_LAWS | KA_ORACLE_MEMORY) && !subject->problem->op->laws)
         return ka_fail(error, KA_INVALID, "--oracle laws: kassay knows no laws of %s",
                        subject->problem->op->name);
@@ -300,6 +306,8 @@ ka_code ka_job_run(ka_job *job, ka_check_result *result, ka_error *error)
         code = ka_vector_lengths_check(&job->request, result, error);
     if (code == KA_OK && !job->cases.count)
         code = ka_inputs_check(&job->request, result, error);
+    if (code == KA_OK && !job->cases.count && job->spec.exhaustive)
+        code = ka_exhaustive_check(&job->request, result, error);
     if (code != KA_OK || !job->gradient_pass || result->failure_count)
         return code;
     ka_runner_stop(&job->candidate.runner);

@@ -153,6 +153,7 @@ static void add_up(ka_check_result *result, const ka_check_result *more)
     result->elapsed_s += more->elapsed_s;
     result->kernel_s += more->kernel_s;
     result->worst_ratio = fmax(result->worst_ratio, more->worst_ratio);
+    ka_worst_ulps_merge(&result->worst_ulps, &more->worst_ulps);
     /* A gradient's errors are not in the units of the output's. */
     if (more->problem != result->problem && more->failure_count)
         result->max_absolute_error = more->max_absolute_error;

@@ -26,6 +26,14 @@ const ka_option_group ka_thread_options = {
     },
 };
 
+static const ka_option_group sweep_options = {
+    "A function of one argument",
+    (const ka_option[]){
+        {"exhaustive", NULL, "also try all 2^32 inputs of f32, or those in --range, on every core"},
+        {0},
+    },
+};
+
 const ka_option_group ka_replay_options = {
     "Replaying a failure",
     (const ka_option[]){
@@ -39,8 +47,9 @@ const ka_option_group ka_replay_options = {
 };
 
 const ka_option_group *const ka_check_option_groups[] = {
-    &ka_source_options, &ka_problem_options, &ka_reference_options, &ka_framework_options,
-    &ka_run_options,    &ka_thread_options,  &ka_replay_options,    NULL,
+    &ka_source_options,    &ka_problem_options, &ka_reference_options,
+    &ka_framework_options, &ka_run_options,     &ka_thread_options,
+    &sweep_options,        &ka_replay_options,  NULL,
 };
 
 ka_code ka_run_read(ka_check_request *request, const ka_settings *settings, ka_error *error)
@@ -78,6 +87,7 @@ ka_code ka_check_spec_read(ka_check_spec *spec, const ka_settings *settings,
         .kernel.files = *files,
         .backward = ka_settings_flag(settings, "backward"),
         .unsteered = ka_settings_flag(settings, "no-steer"),
+        .exhaustive = ka_settings_flag(settings, "exhaustive"),
         .cases = ka_settings_all(settings, "case"),
         .input_files = ka_settings_all(settings, "inputs"),
         .load_folder = ka_settings_get(settings, "load"),

@@ -11,7 +11,7 @@ typedef struct ka_check_spec {
     ka_promises promises;
     ka_check_request run; /**< the run's options, with no kernels yet */
     bool backward;        /**< a pass over the gradients follows */
-    bool unsteered;
+    bool unsteered, exhaustive;
     ka_strings cases, input_files;
     const char *load_folder, *save_folder;
 } ka_check_spec;

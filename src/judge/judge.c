@@ -1,5 +1,7 @@
 #include "judge/judge.h"
 
+#include "tensor/ulps.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,6 +12,7 @@ typedef struct rule {
     ka_dtype dtype;
     ka_bound bound;
     bool exact, same_bits, zero_for_subnormal;
+    double ulps; /* if not 0, they replace the bound */
 } rule;
 
 /* Each thread counts by itself. */
@@ -32,13 +35,23 @@ static bool is_given_bounds(const ka_judge *judge)
     return judge->bounds || judge->supplier;
 }
 
+/* Below the smallest normal number a type has fewer digits, and at last none. */
+static rule fixed_rule(const ka_problem *problem, ka_dtype dtype)
+{
+    double least = 2 * ka_dtype_roundoff(dtype) * ka_dtypes[dtype].smallest_normal;
+    bool relative = problem->rtol > 0 && problem->ulps == 0 && !ka_dtype_is_packed(dtype);
+    return (rule){dtype,
+                  {.relative = problem->rtol, .floor = fmax(problem->atol, relative ? least : 0)},
+                  .ulps = problem->ulps};
+}
+
 static rule rule_for(const ka_judge *judge, ka_dtype dtype, const ka_expected *expected)
 {
     const ka_problem *problem = judge->problem;
     rule r = {.dtype = dtype, .zero_for_subnormal = ka_dtype_underflow(dtype) > 0};
     bool real = ka_dtype_is_real(dtype);
     if (real && problem->fixed_tolerance && !judge->exact)
-        return (rule){dtype, {.relative = problem->rtol, .floor = problem->atol}};
+        return fixed_rule(problem, dtype);
     /* A relative tolerance is meant for the real outputs: an index near 5,000 is no vaguer. */
     if (!real && problem->atol >= 1 && !judge->exact)
         return (rule){dtype, {.floor = problem->atol}};
@@ -112,6 +125,32 @@ static bool overflows_fp8(ka_dtype dtype, const ka_miss *miss)
             (isnan(miss->got) && dtype == KA_F8_E4M3));
 }
 
+/* A reference in fp64 is itself out by up to this much of an ULP of a narrower type. */
+static const double plain_doubt = 0x1p-26;
+
+static const double *low_of(const stretch *s, int64_t i)
+{
+    return s->expected->low && !s->whole->judge->against ? s->expected->low + i : NULL;
+}
+
+static void measure_ulps(const stretch *s, int64_t i, const ka_expected *e, ka_miss *miss)
+{
+    const rule *r = &s->rule;
+    const double *low = low_of(s, i);
+    double error, doubt = low ? KA_LOW_DOUBT : s->whole->judge->against ? 0 : plain_doubt;
+    ka_ulps_between(r->dtype, &miss->got, &miss->expected, low, 1, &error);
+    if (low && e->exact_low && isfinite(error) && error + doubt > ratio_limit(s) * r->ulps) {
+        ka_ulps_between(r->dtype, &miss->got, &miss->expected,
+                        &(double){e->exact_low(e->context, i)}, 1, &error);
+        doubt = 0;
+    }
+    miss->bound = r->ulps * ka_ulp_at(&ka_dtypes[r->dtype], 2 * ka_dtype_roundoff(r->dtype),
+                                      fabs(ka_element_round(r->dtype, miss->expected)));
+    miss->ratio = isnan(error)              ? INFINITY
+                  : error > r->ulps + doubt ? error / r->ulps
+                                            : fmin(error / r->ulps, 1);
+}
+
 /* Sets the miss's bound and ratio, for an element whose reference is a number. */
 static void measure(const stretch *s, int64_t i, const ka_expected *e, ka_miss *miss)
 {
@@ -120,6 +159,10 @@ static void measure(const stretch *s, int64_t i, const ka_expected *e, ka_miss *
     if (r->exact || isinf(size)) {
         bool right = is_exact(s, miss) || (!r->same_bits && overflows_fp8(r->dtype, miss));
         miss->ratio = right ? 0 : INFINITY;
+        return;
+    }
+    if (r->ulps > 0) {
+        measure_ulps(s, i, e, miss);
         return;
     }
     double base = ka_bound_base(&r->bound, e, i, size),
@@ -131,6 +174,9 @@ static void measure(const stretch *s, int64_t i, const ka_expected *e, ka_miss *
     miss->ratio = !isfinite(miss->got) ? INFINITY
                   : r->bound.g == 0    ? (error > 0 ? error / base : 0)
                                        : (error > base ? (error - base) / slack : 0);
+    if (miss->ratio > 1 && r->bound.g == 0 && r->bound.relative > 0 &&
+        !ka_dtype_is_packed(r->dtype) && miss->got == ka_element_round(r->dtype, miss->expected))
+        miss->ratio = 1;
 
     /* An infinity is right if the bound reaches it; and a result that underflows may be flushed. */
     bool overflows = isinf(miss->got) && signbit(miss->got) == signbit(miss->expected) &&
@@ -144,6 +190,12 @@ static void measure(const stretch *s, int64_t i, const ka_expected *e, ka_miss *
 static const char *find_excuse(const stretch *s, int64_t i, const ka_miss *miss)
 {
     const ka_expected *e = s->expected;
+    double normal = ka_dtypes[s->rule.dtype].smallest_normal;
+    if (s->rule.bound.g == 0 && s->rule.bound.relative > 0 && fabs(miss->expected) < normal &&
+        (s->rule.ulps > 0 ? miss->got == 0 : fabs(miss->got) <= normal))
+        return "results that underflow";
+    if (s->rule.ulps > 0)
+        return NULL;
     /* A polynomial may be clamped, or overflow, a little early. */
     double brink = ka_dtypes[s->rule.dtype].largest / 4, size = fabs(miss->expected);
     bool early = isinf(miss->got) ? size + miss->bound > 2 * brink
@@ -310,7 +362,7 @@ static void look_for_examples(const stretch *s, int64_t first, int64_t n, const 
         ka_miss zero = {s->tensor, s->offset + first + i, 0, value[i]};
         stretch cheap = *s;
         ka_expected unrefined = *s->expected;
-        unrefined.refine = NULL;
+        unrefined.refine = unrefined.exact_low = NULL;
         cheap.rule.same_bits = false;
         measure(&cheap, first + i, &unrefined, &zero);
         tally->telling = zero.ratio > 1;
@@ -339,6 +391,24 @@ static void find_extremes(const stretch *s, int64_t first, int64_t n, const doub
     shown.shown = true;
     tally->largest = (ka_miss){s->tensor, s->offset + first + at, got[at], value[at]};
     measure(&shown, first + at, s->expected, &tally->largest);
+}
+
+/* The screen cannot tell where in its binade a value lies, so it would pass too little. */
+static void judge_ulps(const stretch *s, int64_t first, int64_t n, const double *got,
+                       const double *value)
+{
+    _Alignas(64) double errors[CHUNK];
+    const double *low = low_of(s, first);
+    double doubt = low ? KA_LOW_DOUBT : 0, allowed = s->rule.ulps - doubt;
+    double known = ratio_limit(s) * s->rule.ulps - doubt, top = 0;
+    if (ka_ulps_between(s->rule.dtype, got, value, low, n, errors) <= known)
+        return;
+    for (int64_t i = 0; i < n; i++)
+        top = errors[i] > top && errors[i] <= allowed ? errors[i] : top;
+    /* Errors often rise with the argument, and only the last of those is worth recording. */
+    for (int64_t i = 0; i < n; i++)
+        if (!(errors[i] <= allowed) || (errors[i] > known && errors[i] >= top - 2 * doubt))
+            judge_element(s, first + i, got[i], value[i]);
 }
 
 static void judge_chunk(const stretch *s, int64_t first, int64_t n)
@@ -388,6 +458,10 @@ static void judge_chunk(const stretch *s, int64_t first, int64_t n)
         find_extremes(s, first, n, got, value);
 
     bool every = judge->detailed || judge->capture || r->same_bits || e->coarse;
+    if (r->ulps > 0 && !every) {
+        judge_ulps(s, first, n, got, value);
+        return;
+    }
     for (int64_t i = 0; (suspect || every) && i < n; i++) {
         double allowed = screen.floor + screen.relative * fabs(value[i]);
         if (screen.gauges[0])

@@ -3,6 +3,7 @@
 #include "base/cgroup.h"
 #include "base/random.h"
 #include "cases/values.h"
+#include "judge/ulps.h"
 #include "judge/wording.h"
 #include "target/device_stage.h"
 #include "tensor/blocks.h"
@@ -190,7 +191,10 @@ ka_code ka_trial_judge_task(ka_trial *trial, const ka_task *task, const ka_case 
 
 ka_code ka_trial_judge(ka_trial *trial, const ka_case *c, ka_finding *finding, ka_error *error)
 {
-    return ka_trial_judge_task(trial, &trial->task, c, finding, error);
+    KA_TRY(ka_trial_judge_task(trial, &trial->task, c, finding, error));
+    if (trial->oracles & KA_ORACLE_DIFFERENTIAL)
+        ka_word_argument(trial->problem, &trial->task, finding);
+    return KA_OK;
 }
 
 ka_code ka_trial_capture(ka_trial *trial, const ka_case *c, int tensor, ka_capture *capture,

@@ -1,14 +1,8 @@
-/** Errors in units in the last place of the true result. */
+/** Keeps the worst error of a kernel that is held to ULPs. */
 #ifndef KA_JUDGE_ULPS_H
 #define KA_JUDGE_ULPS_H
 
-#include "judge/judge.h"
-
-/** The errors of `got`, where the truth is `value` plus `low` ULPs; `low` may be NULL. An infinity
- * counts as the number after the type's largest, and as right for any result beyond that. An error
- * is 0 where both are NaN, and NaN where one is. */
-void ka_ulps_between(ka_dtype dtype, const double *got, const double *value, const double *low,
-                     int64_t n, double *errors);
+#include "judge/finding.h"
 
 /** The worst error of a check under --ulp. Start from {0}. */
 typedef struct ka_worst_ulps {
@@ -22,6 +16,9 @@ typedef struct ka_worst_ulps {
 /** Takes in a judged task. It does nothing unless the problem is held to ULPs. */
 void ka_worst_ulps_note(ka_worst_ulps *worst, const ka_problem *problem, const ka_task *task,
                         const ka_tally *tally);
+/** Where one argument is all that a wrong value comes from, adds it to the finding's message. That
+ * is under --ulp, and in a sweep of every input. */
+void ka_word_argument(const ka_problem *problem, const ka_task *task, ka_finding *finding);
 /** Of equal errors it keeps that of the smaller argument, whatever order they came in. */
 void ka_worst_ulps_merge(ka_worst_ulps *worst, const ka_worst_ulps *other);
 

@@ -14,6 +14,14 @@
     ROW(sigmoid)                                                                                   \
     ROW(tanh)                                                                                      \
     ROW(exp)                                                                                       \
+    ROW(exp2)                                                                                      \
+    ROW(log)                                                                                       \
+    ROW(log2)                                                                                      \
+    ROW(sqrt)                                                                                      \
+    ROW(rsqrt)                                                                                     \
+    ROW(sin)                                                                                       \
+    ROW(cos)                                                                                       \
+    ROW(erf)                                                                                       \
     ROW(silu)                                                                                      \
     ROW(gelu)                                                                                      \
     ROW(gelu_tanh)                                                                                 \

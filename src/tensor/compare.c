@@ -256,6 +256,9 @@ static const ka_tally_loops *loops_for(ka_simd level)
 #ifdef __x86_64__
     if (level != KA_SIMD_PORTABLE)
         return level == KA_SIMD_AVX512 ? &ka_tally_avx512 : &ka_tally_avx2;
+#elif defined(__aarch64__)
+    if (level != KA_SIMD_PORTABLE)
+        return &ka_tally_neon;
 #endif
     (void)level;
     return NULL;

@@ -1,3 +1,5 @@
+#include <immintrin.h>
+
 #define VECTOR_BYTES 32
 #define LOOPS ka_tally_avx2
 #define SIMD(name) _mm256_##name

@@ -1,3 +1,5 @@
+#include <immintrin.h>
+
 #define VECTOR_BYTES 64
 #define LOOPS ka_tally_avx512
 #define SIMD(name) _mm512_##name

@@ -66,6 +66,6 @@ typedef struct ka_tally_loops {
     ka_tally_loop *screen[KA_DTYPE_COUNT];
 } ka_tally_loops;
 
-extern const ka_tally_loops ka_tally_avx2, ka_tally_avx512;
+extern const ka_tally_loops ka_tally_avx2, ka_tally_avx512, ka_tally_neon;
 
 #endif

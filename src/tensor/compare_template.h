@@ -7,7 +7,6 @@
 #include "tensor/compare_tally.h"
 
 #include <float.h>
-#include <immintrin.h>
 #include <math.h>
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));

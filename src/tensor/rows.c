@@ -32,6 +32,10 @@ const ka_rows *ka_rows_for(ka_simd level)
     extern const ka_rows ka_rows_avx2, ka_rows_avx512;
     if (level != KA_SIMD_PORTABLE)
         return level == KA_SIMD_AVX512 ? &ka_rows_avx512 : &ka_rows_avx2;
+#elif defined(__aarch64__)
+    extern const ka_rows ka_rows_neon;
+    if (level != KA_SIMD_PORTABLE)
+        return &ka_rows_neon;
 #endif
     (void)level;
     return &ka_rows_portable;

@@ -1,5 +1,5 @@
 /* The body of a ka_rows table. The including file defines ROWS_TABLE, its name, and LANES, the
- * doubles in a vector; and VECTOR_MATHS(name) if it can call libmvec. */
+ * doubles in a vector; VECTOR_MATHS(name) if it can call libmvec; and NEON if it has that. */
 #include "base/random.h"
 #include "tensor/rows.h"
 
@@ -88,6 +88,8 @@ static inline vector multiply_add(vector a, vector b, vector c)
     return _mm512_fmadd_pd(a, b, c);
 #elif defined(__AVX2__)
     return _mm256_fmadd_pd(a, b, c);
+#elif defined(NEON)
+    return vfmaq_f64(c, a, b);
 #else
     return a * b + c;
 #endif
@@ -151,6 +153,13 @@ static void load(ka_dtype dtype, const void *from, double *to, int64_t n)
     for (; dtype == KA_F16 && i + 4 <= n; i += 4)
         _mm256_storeu_pd(to + i,
                          _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadu_si64((const char *)from + 2 * i))));
+#elif defined(NEON)
+    for (; dtype == KA_F16 && i + 4 <= n; i += 4) {
+        float32x4_t four =
+            vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8((const uint8_t *)from + 2 * i)));
+        put(to + i, vcvt_f64_f32(vget_low_f32(four)));
+        put(to + i + 2, vcvt_high_f64_f32(four));
+    }
 #endif
     if (i < n)
         ka_dtypes[dtype].decode((const char *)from + ka_dtype_bytes(dtype, i), to + i, n - i);
@@ -208,6 +217,11 @@ static void store(ka_dtype dtype, const double *from, void *to, int64_t n)
     for (; dtype == KA_F16 && i + 4 <= n; i += 4) {
         __m128i four = _mm_cvtps_ph(_mm256_cvtpd_ps(_mm256_loadu_pd(from + i)), 0);
         memcpy(halves + i, &four, 8);
+    }
+#elif defined(NEON)
+    for (; dtype == KA_F16 && i + 4 <= n; i += 4) {
+        float32x4_t four = vcvt_high_f32_f64(vcvt_f32_f64(get(from + i)), get(from + i + 2));
+        vst1_u8((uint8_t *)to + 2 * i, vreinterpret_u8_f16(vcvt_f16_f32(four)));
     }
 #endif
     if (i < n)
@@ -302,6 +316,25 @@ static inline vector exponential(vector x)
     series = multiply_add(r * r, series, r);
     vector power = _mm512_permutex2var_pd(low, (__m512i)rounded, high);
     return _mm512_maskz_scalef_pd(kept, multiply_add(power, series, power), k);
+}
+#elif defined(NEON)
+/* With k the nearest integer to x/log(2), and r = x - k*log(2): exp(x) = 2^k * exp(r). As |r| is
+ * under 0.35, Taylor's series to r^13 is within 2^-57, and the whole within 2 ulp. */
+static inline vector exponential(vector x)
+{
+    static const double factorials[] = {6227020800, 479001600, 39916800, 3628800, 362880, 40320,
+                                        5040,       720,       120,      24,      6,      2};
+    mask vanishes = x < least_exponent;
+    x = choose(vanishes, splat(0), choose(x > 710, splat(710), x));
+    vector k = vrndnq_f64(x * M_LOG2E);
+    vector r = multiply_add(k, splat(-0x1.abc9e3b39803fp-56), multiply_add(k, splat(-M_LN2), x));
+    vector series = {0};
+#pragma GCC unroll 12
+    for (int i = 0; i < KA_COUNT(factorials); i++)
+        series = multiply_add(r, series, splat(1 / factorials[i]));
+    /* 2^k itself may be past the largest double, where the result is not. */
+    vector half_power = (vector)((words)(vcvtq_s64_f64(k) + 1022) << 52);
+    return choose(vanishes, splat(0), (2 + 2 * multiply_add(r * r, series, r)) * half_power);
 }
 #elif defined(VECTOR_MATHS)
 static inline vector exponential(vector x)

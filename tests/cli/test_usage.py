@@ -17,4 +17,4 @@ def test_an_unknown_command_is_named():
 
 def test_an_unknown_instruction_set_is_refused():
     error = run_json("ops", env={"KASSAY_SIMD": "sse9"})["error"]
-    assert error == "KASSAY_SIMD is 'sse9', but must be scalar, portable, avx2 or avx512"
+    assert error == "KASSAY_SIMD is 'sse9', but must be scalar, portable, neon, avx2 or avx512"

@@ -27,18 +27,4 @@ typedef struct ka_precise {
 
 void ka_precise_reference(ka_eval *eval, int64_t unit);
 
-/** The gap between the type's values around `size`, which is not negative. It stays that of the
- * largest value beyond it, and that of the subnormal ones down to 0. */
-static inline double ka_ulp_at(const ka_dtype_info *type, double epsilon, double size)
-{
-    const uint64_t exponent = UINT64_C(0x7ff) << 52;
-    uint64_t bits;
-    size = size < type->largest ? size : type->largest;
-    size = size > type->smallest_normal ? size : type->smallest_normal;
-    memcpy(&bits, &size, sizeof bits);
-    bits &= exponent;
-    memcpy(&size, &bits, sizeof size);
-    return size * epsilon;
-}
-
 #endif

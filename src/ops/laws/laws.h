@@ -7,7 +7,7 @@
 
 extern const ka_law ka_matmul_laws[], ka_qmatmul_laws[], ka_qmatmul_acc_laws[];
 extern const ka_law ka_narrow_dot_laws[], ka_narrow_matmul_laws[], ka_scaled_matmul_laws[];
-extern const ka_law ka_curve_laws[], ka_symmetric_curve_laws[];
+extern const ka_law ka_curve_laws[], ka_symmetric_curve_laws[], ka_function_laws[];
 extern const ka_law ka_softmax_laws[], ka_softmax_backward_laws[];
 extern const ka_law ka_cross_entropy_laws[], ka_cross_entropy_backward_laws[];
 extern const ka_law ka_l2norm_laws[], ka_weighted_norm_laws[], ka_norm_backward_laws[];

@@ -97,6 +97,28 @@ json_t *ka_gaps_json(ka_strings *gaps)
     return json;
 }
 
+static json_t *worst_ulps_json(const ka_check_result *result)
+{
+    const ka_worst_ulps *worst = &result->worst_ulps;
+    if (result->problem->ulps == 0)
+        return json_null();
+    json_t *arguments = json_array();
+    for (int i = 0; i < worst->argument_count; i++)
+        json_array_append_new(arguments, ka_json_number(worst->arguments[i]));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "allowed", ka_json_number(result->problem->ulps),
+                     "worst", ka_json_number(worst->ulps), "arguments", arguments, "got",
+                     ka_json_number(worst->got), "expected", ka_json_number(worst->expected));
+}
+
+static json_t *exhaustive_json(const ka_check_result *result)
+{
+    for (const ka_pass *pass = result->passes; pass < result->passes + result->pass_count; pass++)
+        if (pass->kind == KA_PASS_EXHAUSTIVE)
+            return json_pack("{s:I, s:I}", "inputs", (json_int_t)pass->inputs, "wrong",
+                             (json_int_t)pass->wrong_inputs);
+    return json_null();
+}
+
 static json_t *pass_json(const ka_pass *pass, ka_effort effort)
 {
     ka_strings gaps = {0};
@@ -150,6 +172,8 @@ json_t *ka_check_json(const ka_check_result *result)
     json_object_set_new(rest, "branches", ka_branches_json(&result->passes->branches));
     json_object_set_new(rest, "runner",
                         ka_json_string(leading->runner[0] ? leading->runner : NULL));
+    json_object_set_new(rest, "ulp", worst_ulps_json(result));
+    json_object_set_new(rest, "exhaustive", exhaustive_json(result));
     json_object_update(json, rest);
     json_decref(rest);
     return json;

@@ -145,6 +145,34 @@ static void add_steered(const ka_pass *pass, bool colour, ka_text *text)
     ka_text_free(&largest);
 }
 
+static void add_accuracy(const ka_check_result *result, bool colour, ka_text *text)
+{
+    const ka_worst_ulps *worst = &result->worst_ulps;
+    ka_text line = {0};
+    char count[32];
+    for (const ka_pass *pass = result->passes; pass < result->passes + result->pass_count; pass++) {
+        if (pass->kind != KA_PASS_EXHAUSTIVE)
+            continue;
+        ka_text_printf(&line, "%s inputs", ka_count_text(count, pass->inputs));
+        if (pass->wrong_inputs)
+            ka_text_printf(&line, ", %s of them wrong", ka_count_text(count, pass->wrong_inputs));
+        else if (pass->problem->ulps == 0 && pass->worst_ratio > 0)
+            ka_text_printf(&line, ", at worst %.2g of the bound", pass->worst_ratio);
+    }
+    add_prose(text, colour, "exhaustive", &line);
+    if (worst->ulps == 0)
+        return;
+    int digits = worst->dtype == KA_F64 ? 17 : 9;
+    ka_text_printf(&line, "%.4g ULP", worst->ulps);
+    for (int i = 0; i < worst->argument_count; i++)
+        ka_text_printf(&line, "%s %s = %a (%.*g)", i ? "," : " at",
+                       result->problem->signature.tensors[i].name, worst->arguments[i], digits,
+                       worst->arguments[i]);
+    ka_text_printf(&line, ": %.*g for %.*g", digits, worst->got, digits + 2 * (digits < 17),
+                   worst->expected);
+    add_prose(text, colour, "worst error", &line);
+}
+
 static void add_processor(const ka_check_result *result, bool colour, ka_text *text)
 {
     ka_text line = {0};
@@ -216,6 +244,7 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
         else if (pass->kind != KA_PASS_VECTORS && pass->kind != KA_PASS_EXHAUSTIVE)
             add_coverage(pass, colour, text);
     }
+    add_accuracy(result, colour, text);
     add_processor(result, colour, text);
     for (int i = 0; i < result->failure_count; i++)
         add_failure(problem, &result->failures[i], colour, text);

@@ -38,6 +38,54 @@ static float exponential(float x, float unused)
     return expf(bug == CLAMPED && x > 80 ? 80 : x);
 }
 
+static float power_of_two(float x, float unused)
+{
+    (void)unused;
+    return bug == ROUGH_CONSTANT ? expf(x * 0.6931F) : exp2f(x);
+}
+
+static float logarithm(float x, float unused)
+{
+    (void)unused;
+    return bug == ROUGH_CONSTANT ? log2f(x) * 0.6931F : logf(x);
+}
+
+static float binary_logarithm(float x, float unused)
+{
+    (void)unused;
+    return bug == FACTOR_MISSING ? logf(x) : log2f(x);
+}
+
+static float root(float x, float unused)
+{
+    (void)unused;
+    return bug == OTHER_FORMULA ? x * (1 / sqrtf(x)) : sqrtf(x);
+}
+
+static float reciprocal_root(float x, float unused)
+{
+    (void)unused;
+    return reciprocal(sqrtf(x));
+}
+
+static float sine(float x, float unused)
+{
+    (void)unused;
+    return sinf(bug == ROUGH_CONSTANT ? remainderf(x, 2 * 3.1416F) : x);
+}
+
+static float cosine(float x, float unused)
+{
+    (void)unused;
+    return bug == SIGN_FLIPPED && x < 0 ? -cosf(x) : cosf(x);
+}
+
+static float error_function(float x, float unused)
+{
+    (void)unused;
+    return erff(bug == CLAMPED && fabsf(x) > 2.5F ? copysignf(2.5F, x) : x);
+}
+
 static float logistic(float x)
 {
     return reciprocal(1 + expf(-x));
