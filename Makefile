@@ -74,6 +74,7 @@ fuzz:
 soak: fuzz
 	KASSAY_SEEDS=20 $(MAKE) test-all test-frameworks
 	$(MAKE) test-arm ARM_TESTS=all
+	KASSAY_SEEDS=20 $(MAKE) test-ray PYTEST_FLAGS="-k batch_gets_the_same_verdicts"
 	$(MAKE) test-all BUILD=$(BUILD)-asan CMAKE_FLAGS="$(SANITIZED)" \
 	    PYTEST_FLAGS="--ignore tests/project/test_docs.py --ignore tests/device/test_cuda_build.py"
 

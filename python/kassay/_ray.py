@@ -7,18 +7,21 @@ as each task ends.
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import importlib.util
 import itertools
 import json
 import os
 import re
+import secrets
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+import types
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -83,15 +86,51 @@ def environment(order: dict[str, Any], gpus: int) -> dict[str, str]:
     return env
 
 
+@dataclass
+class Depot:
+    """What the tasks of one of Ray's workers share: see src/base/depot.h. It ends with the worker."""
+
+    process: subprocess.Popen[bytes]
+    lifeline: socket.socket
+    sockets: list[int]  # the one that a task gets; none if the node's kassay has no depot
+    root: str  # where each task's sources lie in turn, since a warm interpreter is for one folder
+
+
+def find_depot(program: str) -> Depot:
+    """Ray keeps a task's globals for the next, but only a module lasts for certain."""
+    kept = vars(sys.modules.setdefault("kassay_depots", types.ModuleType("kassay_depots")))
+    if program not in kept:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            command = [program, "depot", str(len(os.sched_getaffinity(0)))]
+            process = subprocess.Popen(command, stdin=theirs, stderr=subprocess.DEVNULL)
+        root = os.path.join(tempfile.gettempdir(), f"kassay-{secrets.token_hex(8)}")
+        kept[program] = Depot(process, ours, socket.recv_fds(ours, 1, 1)[1], root)
+    depot: Depot = kept[program]
+    return depot
+
+
+def clear(root: str) -> None:
+    """Moves it away first, so that nothing that a kernel left can be in the next one's way."""
+    with tempfile.TemporaryDirectory(prefix="kassay-", ignore_cleanup_errors=True) as leftovers:
+        os.rename(root, os.path.join(leftovers, "root"))
+
+
 def run_on_node(order: dict[str, Any], task: dict[str, Any], contents: dict[str, bytes]) -> Answer:
     """Only a fault of the node or of Ray raises; whatever the kernel does is an answer."""
     try:
-        with tempfile.TemporaryDirectory(prefix="kassay-") as root:
+        program = find_program(order["program"], order["version"])
+        depot = find_depot(program)
+        shared = {"KASSAY_DEPOT": str(file) for file in depot.sockets}
+        with contextlib.ExitStack() as cleanup:
+            os.mkdir(depot.root, 0o700)
+            cleanup.callback(clear, depot.root)
             done = subprocess.run(
                 renumber_gpus(task["words"])[0],
-                executable=find_program(order["program"], order["version"]),
-                cwd=unpack(Path(root), task["sources"], contents),
-                env=environment(order, task["gpus"]),
+                executable=program,
+                cwd=unpack(Path(depot.root), task["sources"], contents),
+                env=environment(order, task["gpus"]) | shared,
+                pass_fds=depot.sockets,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=order["timeout_s"],

@@ -108,8 +108,7 @@ void ka_depot_join(void)
     int64_t file = -1;
     int type = 0;
     const char *number = getenv(VARIABLE);
-    if (number && ka_parse_int(number, &file) && file >= KA_FIRST_SHARED_FILE &&
-        file < KA_FIRST_SHARED_FILE + KA_MAX_SHARED_FILES &&
+    if (number && ka_parse_int(number, &file) && file >= KA_FIRST_SHARED_FILE && file <= INT_MAX &&
         getsockopt((int)file, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
         type == SOCK_SEQPACKET && fcntl((int)file, F_SETFD, FD_CLOEXEC) == 0)
         ka_warm_delegate(joined = (int)file);

@@ -69,7 +69,7 @@ static int become(const ka_launch_policy *policy, int output, int errors,
 {
     if (policy->mark)
         ka_mark_apply(0, policy->mark);
-    if (setpgid(0, 0) == 0 &&
+    if (setpgid(0, 0) == 0 && (!policy->folder || chdir(policy->folder) == 0) &&
         (policy->outlives ||
          (tie(launched->lifelines[0], -getpid()) && tie(launched->lifelines[1], getpid()))) &&
         place_files(policy, output, errors)) {

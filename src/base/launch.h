@@ -16,6 +16,7 @@ typedef struct ka_launch_policy {
     char *const *argv;   /**< looked up on PATH; no shell is involved */
     const char *program; /**< what to run, if not argv[0] */
     char *const *env;    /**< NULL: this process's */
+    const char *folder;  /**< to start in, unless it is forked; NULL: this process's */
     const char *input;   /**< a file for its standard input; NULL: none */
     /** Open files that it gets too, under the numbers from KA_FIRST_SHARED_FILE on. */
     int shared[KA_MAX_SHARED_FILES], shared_count;

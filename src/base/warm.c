@@ -75,6 +75,7 @@ static bool start(program *p)
     recipe_head head;
     ka_strings argv = {0}, env = {0};
     const char *at = p->recipe.data + sizeof head, *end = p->recipe.data + p->recipe.length;
+    const char *folder = at;
     memcpy(&head, p->recipe.data, sizeof head);
     for (int i = 0; (at += strlen(at) + 1) < end; i++)
         ka_strings_add(i < head.argument_count ? &argv : &env, at);
@@ -83,6 +84,7 @@ static bool start(program *p)
                    ka_socket_pair(SOCK_SEQPACKET, sockets) &&
                    launch_on(&head,
                              &(ka_launch_policy){argv.items, .env = env.items,
+                                                 .folder = *folder ? folder : NULL,
                                                  .shared = {sockets[1]}, .shared_count = 1},
                              &p->process);
     close(sockets[1]);

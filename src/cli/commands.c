@@ -16,6 +16,7 @@
     ROW(init)                                                                                      \
     ROW(validate)                                                                                  \
     ROW(serve)                                                                                     \
+    ROW(depot)                                                                                     \
     ROW(report)                                                                                    \
     /* numbers */                                                                                  \
     ROW(compare)                                                                                   \

@@ -268,6 +268,9 @@ static bool open_shelf(const ka_source *source, bool solution, const json_t *spe
     ka_digest_start(&digest);
     ka_digest_add_string(&digest, text ? text : "");
     ka_digest_add_string(&digest, source->python ? source->python : "");
+    /* A problem runs on a GPU if it finds one, and Ray shows each task its own. */
+    const char *gpus = getenv("CUDA_VISIBLE_DEVICES");
+    ka_digest_add_string(&digest, gpus ? gpus : "all");
     bool known = text && ka_imports_digest(&files, &digest);
     ka_digest_finish(&digest, hex);
     ka_strings_free(&files);

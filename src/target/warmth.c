@@ -61,7 +61,7 @@ const ka_warm_recipe *ka_warmth_recipe(ka_warmth *warmth, const ka_strings *comm
     }
     ka_strings_free(&checking);
     warmth->recipe = ka_warm_recipe_of(command->items, warmth->env.items, env != NULL);
-    return cold || warmth->env.failed ? NULL : &warmth->recipe;
+    return cold || warmth->env.failed || !warmth->env.count ? NULL : &warmth->recipe;
 }
 
 void ka_warmth_free(ka_warmth *warmth)

@@ -1,17 +1,7 @@
 /* What a run changes in the kernels of its file. */
-#include "bench/bench.h"
 #include "validate/config.h"
 
 #include <stdlib.h>
-
-static ka_code set(ka_entry *entry, const char *name, const char *value, ka_error *error)
-{
-    const ka_option_group *const *groups = entry->settings.groups;
-    entry->settings.groups = ka_bench_option_groups;
-    ka_code code = ka_settings_add(&entry->settings, name, value, error);
-    entry->settings.groups = groups;
-    return code;
-}
 
 static bool has(const ka_entry *entry, const char *name)
 {
@@ -33,7 +23,7 @@ static ka_code compare_with(ka_entry *entry, const char *revision, ka_error *err
             ka_settings_remove(settings, name);
         i += !dropped;
     }
-    return set(entry, "baseline-rev", revision, error);
+    return ka_entry_set(entry, "baseline-rev", revision, error);
 }
 
 static ka_code take_build(ka_entry *entry, ka_error *error)
@@ -45,9 +35,9 @@ static ka_code take_build(ka_entry *entry, ka_error *error)
         return ka_fail_memory(error);
     ka_settings_remove(&entry->settings, "build");
     if (has(entry, "baseline-rev") && !ka_settings_get(&entry->settings, "baseline-build"))
-        KA_TRY(set(entry, "baseline-build", entry->build, error));
+        KA_TRY(ka_entry_set(entry, "baseline-build", entry->build, error));
     if (has(entry, "reference-rev") && !ka_settings_get(&entry->settings, "reference-build"))
-        KA_TRY(set(entry, "reference-build", entry->build, error));
+        KA_TRY(ka_entry_set(entry, "reference-build", entry->build, error));
     return KA_OK;
 }
 
@@ -62,7 +52,7 @@ ka_code ka_config_adapt(ka_config *config, const char *revision, const char *spe
             has(entry, "baseline") || has(entry, "baseline-rev") || has(entry, "problem");
         compared += compares;
         if (speedup && compares)
-            KA_TRY(set(entry, "require-speedup", speedup, error));
+            KA_TRY(ka_entry_set(entry, "require-speedup", speedup, error));
         KA_TRY(take_build(entry, error));
     }
     return speedup && !compared

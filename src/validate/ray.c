@@ -16,7 +16,7 @@ typedef struct relay {
 ka_code ka_ray_check_config(const ka_config *config, ka_error *error)
 {
     static const char *const local[] = {
-        "save", "load",         "record",       "benchmark-json", "csv", "compile-commands",
+        "save", "load",         "record",        "benchmark-json", "csv", "compile-commands",
         "rev",  "baseline-rev", "reference-rev", "trace"};
     for (const ka_entry *entry = config->entries; entry < config->entries + config->count; entry++)
         for (int i = 0; i < KA_COUNT(local); i++)
@@ -46,9 +46,7 @@ static const char *need_of_gpu(const ka_entry *entry)
 static json_t *task_json(const ka_step_queue *queue, const ka_submission *kernel)
 {
     ka_strings words = {0};
-    ka_strings_add(&words, queue->run->request->program_name);
-    ka_step_add_words(queue->step, kernel->entry, &words);
-    ka_strings_add(&words, "--json");
+    ka_step_add_command(queue->run, queue->step, kernel->entry, &words);
     json_t *task = json_pack("{s:o, s:O, s:s}", "words", ka_json_strings(&words), "sources",
                              kernel->sources, "gpu", need_of_gpu(kernel->entry));
     ka_strings_free(&words);

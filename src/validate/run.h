@@ -66,9 +66,13 @@ typedef struct ka_step_queue {
 
 /** Adds "check" or "bench", and the kernel's arguments. */
 void ka_step_add_words(ka_step step, const ka_entry *entry, ka_strings *words);
-/** Opens the depot and draws the seed, which all the run's checks and benches then share. */
-ka_code ka_pipeline_share(ka_pipeline *run, ka_error *error);
-/** Runs kassay with those words, here. `inputs` is a file for KA_INPUTS_VARIABLE, or NULL. Free the
+/** Opens the depot and draws the seed, which all the run's checks and benches then share. So many
+ * `depots` may be open on this machine. */
+ka_code ka_pipeline_share(ka_pipeline *run, int64_t depots, ka_error *error);
+/** Adds the whole command for a step: kassay, those words, any seed of the run's, and --json. */
+void ka_step_add_command(const ka_pipeline *run, ka_step step, const ka_entry *entry,
+                         ka_strings *words);
+/** Runs that, here. `inputs` is a file for KA_INPUTS_VARIABLE, or NULL. Free the
  * process whatever this returns. */
 ka_code ka_step_run(const ka_pipeline *run, ka_step step, const ka_entry *entry, const char *inputs,
                     ka_process *process, ka_error *error);

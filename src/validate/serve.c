@@ -212,7 +212,7 @@ ka_code ka_serve(const ka_service *service, ka_error *error)
     ka_code code = ka_keeper_open(&keeper, error);
     ka_format(s.run.scratch, sizeof s.run.scratch, "%s", keeper.folder);
     if (code == KA_OK)
-        code = ka_pipeline_share(&s.run, error);
+        code = ka_pipeline_share(&s.run, 1, error);
     if (code == KA_OK)
         run_jobs(&s);
     if (code == KA_OK && must_stop(&s))

@@ -33,9 +33,8 @@ static json_t *factors_json(const json_t *kernels, const ka_validation *request)
             count +=
                 json_is_true(json_object_get(kernel, "correct")) &&
                 ka_assessment_beats(json_object_get(kernel, "assessment"), request->factors[i]);
-        json_array_append_new(list,
-                              json_pack("{s:f, s:i, s:f}", "factor", request->factors[i], "kernels",
-                                        count, "share", count / fmax(judged, 1)));
+        json_array_append_new(list, json_pack("{s:f, s:i, s:f}", "factor", request->factors[i],
+                                              "kernels", count, "share", count / fmax(judged, 1)));
     }
     return list;
 }

@@ -101,22 +101,28 @@ static void read_inputs(const char *path, ka_text *kept)
     unlink(path);
 }
 
-ka_code ka_pipeline_share(ka_pipeline *run, ka_error *error)
+ka_code ka_pipeline_share(ka_pipeline *run, int64_t depots, ka_error *error)
 {
     run->seed = ka_entropy() >> 32;
-    return ka_depot_open(&run->depot, ka_memory_limit_bytes() / KEPT_SHARE, error);
+    return ka_depot_open(&run->depot, ka_memory_limit_bytes() / KEPT_SHARE / depots, error);
+}
+
+void ka_step_add_command(const ka_pipeline *run, ka_step step, const ka_entry *entry,
+                         ka_strings *words)
+{
+    ka_strings_add(words, run->request->program_name);
+    ka_step_add_words(step, entry, words);
+    /* Left to draw its own, each check would ask its problem other questions. */
+    if (ka_settings_flag(&entry->settings, "sandbox") && !ka_settings_get(&entry->settings, "seed"))
+        ka_strings_printf(words, "--seed=%llu", (unsigned long long)run->seed);
+    ka_strings_add(words, "--json");
 }
 
 ka_code ka_step_run(const ka_pipeline *run, ka_step step, const ka_entry *entry, const char *inputs,
                     ka_process *process, ka_error *error)
 {
     ka_strings words = {0}, env = {0};
-    ka_strings_add(&words, run->request->program_name);
-    ka_step_add_words(step, entry, &words);
-    /* Left to draw its own, each check would ask its problem other questions. */
-    if (ka_settings_flag(&entry->settings, "sandbox") && !ka_settings_get(&entry->settings, "seed"))
-        ka_strings_printf(&words, "--seed=%llu", (unsigned long long)run->seed);
-    ka_strings_add(&words, "--json");
+    ka_step_add_command(run, step, entry, &words);
     if (inputs)
         ka_environment_with(&env, KA_INPUTS_VARIABLE, inputs);
 

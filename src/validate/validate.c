@@ -285,7 +285,7 @@ ka_code ka_validate(const ka_validation *request, json_t **report, ka_error *err
         run.kernels[i].entry = &run.config->entries[i];
     ka_code code = run.kernels ? ka_folder_make(run.scratch, error) : ka_fail_memory(error);
     if (code == KA_OK)
-        code = ka_pipeline_share(&run, error);
+        code = ka_pipeline_share(&run, 1, error);
     if (code == KA_OK)
         code = run_stages(&run, report, error);
     ka_depot_close(&run.depot);

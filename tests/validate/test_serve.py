@@ -14,6 +14,7 @@ from support import KASSAY, run, run_json
 from validate_support import (
     ENTRY,
     KINDS,
+    LOOP,
     RIGHT,
     SLOW,
     TIMED,
@@ -76,6 +77,16 @@ def test_a_right_kernel_is_timed_unless_that_is_declined():
     untimed, timed = served([request, {**request, "bench": True}], "--no-bench")
     assert untimed["correct"] and untimed["bench"] is None and untimed["assessment"] is None
     assert timed["correct"] and timed["assessment"]["speedup"] > 2
+
+
+def test_in_a_sandbox_the_requests_share_one_fresh_seed_and_reach_no_file(tmp_path):
+    marker = tmp_path / "marker"
+    body = f'if (fopen({json.dumps(str(marker))}, "w")) return; {LOOP}'
+    request = inline(add_source(body, "#include <stdio.h>"))
+    answers = served([request, request, {**request, "seed": 1}], "--sandbox")
+    first, second, given = (answer["check"]["seed"] for answer in answers)
+    assert all(answer["correct"] for answer in answers) and not marker.exists()
+    assert first == second != given == 1
 
 
 def test_bad_requests_get_errors_and_stop_nothing():
