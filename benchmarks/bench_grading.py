@@ -1,6 +1,6 @@
-"""What `kassay validate` takes for each solution of a small problem, beside a fresh Python that runs
-KernelBench's usual five trials on it. Each runs one solution at a time, and pays for its own start.
-"""
+"""What `kassay validate` takes for each solution of a small problem, beside a fresh Python that
+runs KernelBench's usual five trials on it. Each takes one solution at a time, and pays for its own
+start."""
 
 import importlib
 import json

@@ -1,4 +1,4 @@
-"""Batches of solutions to small problems in KernelBench's format, with the verdict that each is due."""
+"""Solutions to small problems in KernelBench's format, with the verdict that each is due."""
 
 import contextlib
 import json
@@ -26,7 +26,8 @@ PROBLEMS = {
         ROWS,
         "nn.LayerNorm(256)",
         "f(x)",
-        "(d := x - x.mean(1, True)) * (d.square().mean(1, True) + 1e-5).rsqrt() * f.weight + f.bias",
+        "(d := x - x.mean(1, True)) * (d.square().mean(1, True) + 1e-5).rsqrt()"
+        " * f.weight + f.bias",
     ),
     "sum": (ROWS, "None", "x.sum(1)", "x.view(16, 16, 16).sum(2).sum(1)"),
     "conv": (IMAGES, "nn.Conv2d(4, 8, 3)", "f(x)", "F.conv2d(x, f.weight) + f.bias[:, None, None]"),

@@ -88,7 +88,7 @@ def environment(order: dict[str, Any], gpus: int) -> dict[str, str]:
 
 @dataclass
 class Depot:
-    """What the tasks of one of Ray's workers share: see src/base/depot.h. It ends with the worker."""
+    """What the tasks of one Ray worker share: see src/base/depot.h. It ends with the worker."""
 
     process: subprocess.Popen[bytes]
     lifeline: socket.socket
@@ -121,7 +121,7 @@ def run_on_node(order: dict[str, Any], task: dict[str, Any], contents: dict[str,
     try:
         program = find_program(order["program"], order["version"])
         depot = find_depot(program)
-        shared = {"KASSAY_DEPOT": str(file) for file in depot.sockets}
+        shared = {"KASSAY_DEPOT": str(depot.sockets[0])} if depot.sockets else {}
         with contextlib.ExitStack() as cleanup:
             os.mkdir(depot.root, 0o700)
             cleanup.callback(clear, depot.root)
