@@ -103,7 +103,7 @@ def find_depot(program: str) -> Depot:
         ours, theirs = socket.socketpair()
         with theirs:
             command = [program, "depot", str(len(os.sched_getaffinity(0)))]
-            process = subprocess.Popen(command, stdin=theirs, stderr=subprocess.DEVNULL)
+            process = subprocess.Popen(command, stdin=theirs.fileno(), stderr=subprocess.DEVNULL)
         root = os.path.join(tempfile.gettempdir(), f"kassay-{secrets.token_hex(8)}")
         kept[program] = Depot(process, ours, socket.recv_fds(ours, 1, 1)[1], root)
     depot: Depot = kept[program]

@@ -9,7 +9,7 @@ from support import ROOT, SEEDS, tool
 from validate_support import journal, start, validate, verdicts, wait_until
 
 # More jobs than cores, so that several solutions of a problem ask its reference the same at once.
-FLAGS = ("--sandbox", "--no-bench", "--jobs", "10")
+FLAGS = ("--sandbox", "--no-bench", "--jobs", "4")
 PATIENCE_S = 3600
 
 
