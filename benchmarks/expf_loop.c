@@ -28,7 +28,7 @@ static void *sweep(void *context)
     for (int64_t first; (first = atomic_fetch_add(&next, BLOCK)) < end;) {
         for (int64_t bits = first, stop = ka_min(first + BLOCK, end); bits < stop; bits++) {
             float x = ka_f32_from_bits((uint32_t)bits), got = expf(x);
-            double truth = exp(x), binade;
+            double truth = exp((double)x), binade;
             uint64_t exponent;
             memcpy(&exponent, &truth, sizeof exponent);
             exponent &= UINT64_C(0x7ff) << 52;

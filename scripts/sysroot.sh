@@ -4,7 +4,7 @@
 # lists of its own, so the system gains no architecture and no package.
 set -eu
 packages="libjansson4 libjansson-dev libyaml-0-2 libyaml-dev zlib1g zlib1g-dev libmd0 libmd-dev
-libcmocka0 libcmocka-dev libmicrohttpd-dev opencl-c-headers libmpfr6 libgmp10"
+libseccomp2 libseccomp-dev libcmocka0 libcmocka-dev libmicrohttpd-dev opencl-c-headers libmpfr6 libgmp10"
 root=${XDG_CACHE_HOME:-$HOME/.cache}/kassay-dev/aarch64
 if [ "$(cat "$root/packages" 2>/dev/null)" != "$packages" ]; then
     rm -rf "$root"

@@ -11,6 +11,8 @@ cmake -S . -B "$build" --toolchain cmake/aarch64.cmake -DKASSAY_TESTS=ON -DKASSA
     -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=aarch64 >/dev/null
 build=$(cd "$build" && pwd)
 quick="test_cpu test_dtype test_rows test_narrow test_compare test_generator test_faults"
+# qemu-user turns vfork() into fork(), and has no seccomp.
+unfit="^(test_launch|test_system_calls)\$"
 if [ "$which" = all ]; then
     cmake --build "$build" -j "$jobs" >/dev/null
     pattern=.
@@ -28,5 +30,5 @@ export CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ KASSAY_BUILD="$build"
 printf '#!/bin/sh\nexec qemu-aarch64 -0 kassay "%s/aarch64/kassay" "$@"\n' "$build" >"$build/kassay"
 chmod +x "$build/kassay"
 
-(cd "$build" && ctest -j "$jobs" --output-on-failure -R "$pattern")
+(cd "$build" && ctest -j "$jobs" --output-on-failure -R "$pattern" -E "$unfit")
 /usr/bin/python3 -m pytest -q -n "$jobs" tests/arm/native

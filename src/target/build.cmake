@@ -13,8 +13,7 @@ kassay_embed(ka_convention_files ${PROJECT_SOURCE_DIR}/src/target convention_glu
 # The worker that a kernel's own compiler builds, to run under an emulator. It has only libc.
 kassay_embed(ka_guest_files ${PROJECT_SOURCE_DIR}/src target/guest_main.h
   base/common.c base/cpu.c base/delay.c base/format.c base/launch.c base/text.c ops/expr.c
-  target/arena.c
-  target/branch_log.c target/convention.c target/elf.c target/faults.c target/invoke.c
-  target/line.c target/linger.c target/loaded.c target/native.c target/second_caller.c
-  target/stage.c target/stalls.c target/target.c target/threads_loaded.c target/traced.c
-  target/vectors.c target/worker.c WITH_HEADERS)
+  target/arena.c target/branch_log.c target/convention.c target/elf.c target/faults.c
+  target/invoke.c target/line.c target/linger.c target/loaded.c target/native.c
+  target/second_caller.c target/stage.c target/stalls.c target/target.c target/threads_loaded.c
+  target/traced.c target/vectors.c target/worker.c WITH_HEADERS)
