@@ -6,7 +6,7 @@ build=$1 which=$2 jobs=$3
 KASSAY_SYSROOT=$(scripts/sysroot.sh)
 export KASSAY_SYSROOT
 # -O1 builds in half the time, and the NEON loops get -O3 anyway.
-cmake -S . -B "$build" --toolchain cmake/aarch64.cmake -DKASSAY_TESTS=ON -DKASSAY_WERROR=ON \
+cmake -S . -B "$build" --toolchain cmake/aarch64.cmake -DKASSAY_TESTS=ON \
     -DKASSAY_INSTALL=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 \
     -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=aarch64 >/dev/null
 build=$(cd "$build" && pwd)

@@ -9,7 +9,7 @@
 
 #define LIBRARY "libmpfr.so.6"
 
-/* No f64 argument is known whose result comes within 2^-75 ULP of a tie. */
+/* Two words, which measure an error to 2^-75 of an ULP. */
 enum { PRECISION_BITS = 128, TO_NEAREST = 0 };
 
 typedef struct number {
