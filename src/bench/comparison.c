@@ -19,14 +19,13 @@ ka_code ka_comparison_make(const ka_bench_job *job, ka_lineup lineup, ka_code op
 
     const ka_side *ours = &job->jobs[KA_FORWARD][KA_CANDIDATE].candidate;
     const ka_source *old = &job->jobs[KA_FORWARD][KA_BASELINE].candidate.source;
-    if (!old->past || !*old->past->revision.tree)
+    if (!old->compared || !old->past || !*old->past->revision.tree)
         return opened;
     comparison->lineage = comparison->identical ? KA_UNCHANGED : KA_CHANGED;
     comparison->revision = old->rev;
     comparison->commit = old->past->revision.commit;
     char name[128];
-    if (!ours->source.rev)
-        ka_history_changes(&ours->source, &ours->target.inputs, old, &comparison->changed);
+    ka_history_changes(&ours->source, &ours->target.inputs, old, &comparison->changed);
     if ((opened == KA_BUILD || opened == KA_INVALID) &&
         ka_history_gained(&ours->source, &ours->target.inputs, old, name, sizeof name)) {
         comparison->lineage = KA_NEW;

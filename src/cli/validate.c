@@ -1,6 +1,6 @@
 /* `kassay validate`, and `kassay report`, which ends in the same way. */
-#include "sandbox/paths.h"
 #include "validate/validate.h"
+#include "sandbox/paths.h"
 
 #include "base/file.h"
 #include "base/launch.h"

@@ -197,14 +197,25 @@ ka_code ka_builder_run(const ka_builder *b, ka_strings *command, ka_text *log, k
     return code;
 }
 
+ka_code ka_builder_suit_tracing(ka_builder *b, ka_error *error)
+{
+    ka_strings command = {0};
+    ka_text version = {0};
+    ka_words_add_list(&command, &b->compiler);
+    ka_strings_add(&command, "--version");
+    ka_code code = ka_builder_run(b, &command, &version, error);
+    ka_tracing_suit_compiler(ka_text_string(&version), &b->cflags);
+    ka_text_free(&version);
+    return code;
+}
+
 /* An absolute #include, or a flag that is not known to hold a path, could bring the present code
  * into the old kernel. */
 static ka_code refuse_present(const ka_builder *b, const char *input, ka_error *error)
 {
     const ka_revision *revision = ka_source_revision(b->source);
     char twin[PATH_MAX];
-    if (revision && ka_revision_twin(revision, input, twin) && access(twin, F_OK) == 0 &&
-        ka_revision_differs(revision, input))
+    if (revision && ka_revision_twin(revision, input, twin) && ka_files_differ(input, twin))
         return ka_fail(error, KA_INVALID,
                        "the build of '%.200s' reads the working tree's %s, which has changed "
                        "since. Let its #include find it through -I",

@@ -26,6 +26,21 @@ typedef struct ka_builder {
     ka_strings objects, inputs;
 } ka_builder;
 
+/** The shared object. */
+typedef struct ka_whole {
+    ka_builder b; /**< of the shim and the link */
+    ka_database database;
+    int lead; /**< the source of the line's first function, or -1; the shim takes after it */
+    ka_language language;
+    ka_strings parts;  /**< for each file, its object or "" */
+    ka_strings driver; /**< the compiler of a part in C++, which knows what to link it with */
+    ka_text shim, note;
+} ka_whole;
+
+/* approaches.c */
+/** Compiles the shim, links it with the parts, and puts the result in the cache. */
+ka_code ka_build_whole(ka_whole *whole, ka_error *error);
+
 /* builder.c */
 /** Sets the compiler and the flags for that file. `lender` becomes the file whose entry in the
  * database gave them, or NULL. */
@@ -37,6 +52,8 @@ void ka_builder_start_key(const ka_builder *b, ka_digest *digest);
 void ka_builder_start_command(const ka_builder *b, ka_strings *command, const char *const *dropped);
 /** Runs and frees the command. `log`, which may be NULL, gets its standard output. */
 ka_code ka_builder_run(const ka_builder *b, ka_strings *command, ka_text *log, ka_error *error);
+/** For a second build: adds the flags that only some compilers take. */
+ka_code ka_builder_suit_tracing(ka_builder *b, ka_error *error);
 /** Adds an object in the scratch folder to `objects`, and what it was made from to `inputs`. `more`
  * may be NULL, or further flags. */
 ka_code ka_builder_compile(ka_builder *b, const char *path, ka_language language,

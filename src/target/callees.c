@@ -1,11 +1,12 @@
 #include "target/callees.h"
 
 #include "base/file.h"
+#include "target/file_kinds.h"
 #include "target/line.h"
 
 #include <string.h>
 
-enum { LIBRARY_LIMIT_BYTES = 1 << 30 };
+enum { FILE_LIMIT_BYTES = 1 << 30 };
 
 void ka_callees_of_line(const char *line, ka_strings *called)
 {
@@ -44,7 +45,7 @@ bool ka_file_has_word(const char *path, const char *word)
     ka_text text = {0};
     char mangled[160];
     ka_format(mangled, sizeof mangled, "%zu%s", strlen(word), word);
-    bool found = ka_file_read(path, LIBRARY_LIMIT_BYTES, &text, NULL) == KA_OK && text.length &&
+    bool found = ka_file_read(path, FILE_LIMIT_BYTES, &text, NULL) == KA_OK && text.length &&
                  (has_word(text.data, text.length, word) ||
                   memmem(text.data, text.length, mangled, strlen(mangled)));
     ka_text_free(&text);
@@ -116,4 +117,15 @@ bool ka_text_defines(const char *text, const char *name, ka_text *prototype)
         at = next == at ? at + 1 : next;
     }
     return false;
+}
+
+bool ka_file_defines_any(const char *path, const ka_strings *names, ka_text *prototypes)
+{
+    ka_text text = {0};
+    bool found = false;
+    if (ka_file_is_includable(path) && ka_file_read(path, FILE_LIMIT_BYTES, &text, NULL) == KA_OK)
+        for (int i = 0; i < names->count; i++)
+            found |= ka_text_defines(ka_text_string(&text), names->items[i], prototypes);
+    ka_text_free(&text);
+    return found;
 }

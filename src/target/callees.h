@@ -11,6 +11,8 @@ void ka_callees_of_line(const char *line, ka_strings *called);
 /** Whether the C or C++ text defines that function. If another file could call it, its declaration
  * is added to `prototype`, which may be NULL. */
 bool ka_text_defines(const char *text, const char *name, ka_text *prototype);
+/** The same for each of the names, in a file. False unless that is a source in C, C++ or CUDA. */
+bool ka_file_defines_any(const char *path, const ka_strings *names, ka_text *prototypes);
 
 /** Whether the word is anywhere in the file, which may be a library. */
 bool ka_file_has_word(const char *path, const char *word);

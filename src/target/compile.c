@@ -6,48 +6,11 @@
 #include "target/builder.h"
 #include "target/callees.h"
 #include "target/convention.h"
-#include "target/guest.h"
 #include "target/history.h"
 #include "target/shim.h"
 #include "target/tracing_flags.h"
 
 #include <stdlib.h>
-
-/* What the compiler calls the file that holds them. */
-#define PROTOTYPES "(prototypes)"
-
-typedef struct build {
-    ka_builder b; /* of the shim and the link */
-    ka_database database;
-    int lead; /* the source of the line's first function, or -1; the shim takes after it */
-    ka_language language;
-    ka_strings parts;  /* for each file, its object or "" */
-    ka_strings driver; /* the compiler of a part in C++, which knows what to link it with */
-    ka_text shim, note;
-} build;
-
-/* How the line comes to see its functions. Each way is tried only if those before it do not build.
- * Two sources in one shim could clash over their static names, and would share one set of flags;
- * but only there can the line use a static function, or a type that no header has. */
-typedef struct approach {
-    enum { NO_SOURCE, THE_LEAD, ALL_CALLED } includes;
-    bool declares; /* prototypes are copied from the definitions in the other sources */
-} approach;
-
-static const approach approaches[] = {
-    {NO_SOURCE}, {NO_SOURCE, true}, {THE_LEAD}, {THE_LEAD, true}, {ALL_CALLED, true}};
-
-static bool defines_any(const char *path, const ka_strings *names, ka_text *prototypes)
-{
-    ka_text text = {0};
-    bool found = false;
-    if (ka_file_is_includable(path) &&
-        ka_file_read(path, KA_SOURCE_LIMIT_BYTES, &text, NULL) == KA_OK)
-        for (int i = 0; i < names->count; i++)
-            found |= ka_text_defines(ka_text_string(&text), names->items[i], prototypes);
-    ka_text_free(&text);
-    return found;
-}
 
 /* The first source that mentions the function, since a macro may make it. With a database, where
  * each source has flags of its own, one that is seen to define it comes first. */
@@ -60,7 +23,7 @@ static int find_lead(const ka_builder *b)
     for (int name = b->database ? 0 : called.count; name < 2 * called.count && lead < 0; name++) {
         ka_strings one = {&called.items[name % called.count], 1};
         for (int i = 0; i < b->files.count && lead < 0; i++)
-            if (name < called.count ? defines_any(b->files.items[i], &one, NULL)
+            if (name < called.count ? ka_file_defines_any(b->files.items[i], &one, NULL)
                                     : ka_file_is_includable(b->files.items[i]) &&
                                           ka_file_has_word(b->files.items[i], *one.items))
                 lead = i;
@@ -71,7 +34,7 @@ static int find_lead(const ka_builder *b)
     return lead;
 }
 
-static ka_code sort_files(build *whole, ka_error *error)
+static ka_code sort_files(ka_whole *whole, ka_error *error)
 {
     ka_builder *b = &whole->b;
     bool cxx = false;
@@ -95,18 +58,6 @@ static ka_code sort_files(build *whole, ka_error *error)
     return KA_OK;
 }
 
-static ka_code suit_tracing(ka_builder *b, ka_error *error)
-{
-    ka_strings command = {0};
-    ka_text version = {0};
-    ka_words_add_list(&command, &b->compiler);
-    ka_strings_add(&command, "--version");
-    ka_code code = ka_builder_run(b, &command, &version, error);
-    ka_tracing_suit_compiler(ka_text_string(&version), &b->cflags);
-    ka_text_free(&version);
-    return code;
-}
-
 static void free_own(ka_builder *b)
 {
     ka_strings *lists[] = {&b->compiler, &b->cflags, &b->objects, &b->inputs};
@@ -117,13 +68,14 @@ static void free_own(ka_builder *b)
 static ka_code make_part(ka_builder *part, const char *path, ka_language language, ka_error *error)
 {
     if (part->source->tracing && language != KA_NASM)
-        KA_TRY(suit_tracing(part, error));
+        KA_TRY(ka_builder_suit_tracing(part, error));
     KA_TRY(ka_builder_compile(part, path, language, NULL, error));
     return part->objects.failed ? ka_fail_memory(error)
                                 : ka_builder_store(part, part->objects.items[0], error);
 }
 
-static ka_code find_or_make_part(build *whole, ka_builder *part, const char *path, ka_error *error)
+static ka_code find_or_make_part(ka_whole *whole, ka_builder *part, const char *path,
+                                 ka_error *error)
 {
     ka_language language = ka_file_kind_of(path)->language;
     const char *lender;
@@ -155,7 +107,7 @@ static ka_code find_or_make_part(build *whole, ka_builder *part, const char *pat
 
 /* With the project's flags, the lead is a part too if it can be: then its code is what the project
  * ships, and is not inlined into the line. */
-static ka_code gather_parts(build *whole, ka_target *target, ka_error *error)
+static ka_code gather_parts(ka_whole *whole, ka_target *target, ka_error *error)
 {
     const ka_builder *b = &whole->b;
     for (int i = 0; i < b->files.count; i++) {
@@ -172,7 +124,7 @@ static ka_code gather_parts(build *whole, ka_target *target, ka_error *error)
     return whole->parts.failed ? ka_fail_memory(error) : KA_OK;
 }
 
-static void write_shim(build *whole)
+static void write_shim(ka_whole *whole)
 {
     static const char *const types[KA_DTYPE_COUNT] = {
         [KA_F16] = "__half", [KA_BF16] = "__nv_bfloat16"};
@@ -187,181 +139,7 @@ static void write_shim(build *whole)
                   &whole->shim);
 }
 
-/* `files` is a source of kassay's own, then its headers. The user's flags, which may define N or
- * size, are not for that. */
-static ka_code compile_glue(ka_builder *b, const ka_embedded *files, ka_language language,
-                            const char *flags, ka_error *error)
-{
-    char path[PATH_MAX];
-    for (const ka_embedded *file = files; file->name; file++) {
-        KA_TRY(ka_path_join(path, b->entry.scratch, file->name, error));
-        KA_TRY(ka_file_write(path, file->bytes, file->size, error));
-    }
-    KA_TRY(ka_path_join(path, b->entry.scratch, files->name, error));
-    ka_strings users = b->cflags;
-    b->cflags = (ka_strings){0};
-    ka_guest_add_system_flags(&users, &b->cflags);
-    ka_code code = ka_strings_add_words(&b->cflags, flags, error);
-    if (code == KA_OK)
-        code = ka_builder_compile(b, path, language, NULL, error);
-    ka_strings_free(&b->cflags);
-    b->cflags = users;
-    return code;
-}
-
-static ka_code watch_functions(ka_builder *b, ka_strings *wraps, ka_error *error)
-{
-    ka_text glue = {0};
-    ka_convention_plan(b->source, &b->objects, &glue, wraps);
-    const ka_embedded files[] = {
-        {"watched.S", glue.data, glue.length}, ka_convention_files[0], ka_convention_files[1], {0}};
-    ka_code code = glue.failed   ? ka_fail_memory(error)
-                   : glue.length ? compile_glue(b, files, KA_GAS, "", error)
-                                 : KA_OK;
-    ka_text_free(&glue);
-    return code;
-}
-
-/* What an approach comes to, for these files. */
-typedef struct layout {
-    ka_strings flags, parts, wraps;
-    ka_text prototypes;
-} layout;
-
-static void declare(const build *whole, const char *path, const ka_strings *called, layout *l)
-{
-    ka_text found = {0};
-    defines_any(path, called, &found);
-    bool wraps = whole->language != KA_C && ka_file_is_in(path, KA_C);
-    static const char linkage[] = "extern \"C\"";
-    for (char *at = whole->language == KA_C ? found.data : NULL; at && (at = strstr(at, linkage));)
-        memset(at, ' ', strlen(linkage));
-    if (found.length)
-        ka_text_printf(&l->prototypes, "%s%s%s",
-                       wraps ? "#define restrict __restrict\nextern \"C\" {\n" : "", found.data,
-                       wraps ? "}\n" : "");
-    ka_text_free(&found);
-}
-
-static void lay_out(const build *whole, approach how, layout *l)
-{
-    const ka_builder *b = &whole->b;
-    ka_strings called = {0};
-    ka_shim_callees(b->source, &called);
-    bool any_source = false;
-    for (int i = 0; i < b->files.count; i++) {
-        const char *path = b->files.items[i];
-        bool fits = whole->language != KA_C || ka_file_is_in(path, KA_C);
-        bool included = i == whole->lead ? how.includes != NO_SOURCE
-                                         : how.includes == ALL_CALLED && fits &&
-                                               defines_any(path, &called, NULL);
-        any_source |= included;
-        if (included || ka_file_kind_of(path)->header) {
-            ka_strings_add(&l->flags, "-include");
-            ka_words_add_path(&l->flags, path);
-        } else if (*whole->parts.items[i]) {
-            ka_strings_add(&l->parts, whole->parts.items[i]);
-            if (how.declares)
-                declare(whole, path, &called, l);
-        }
-    }
-    for (int i = 0; i < b->includes.count; i++) {
-        const char *name = b->includes.items[i] + strspn(b->includes.items[i], "<");
-        ka_strings_add(&l->flags, "-include");
-        ka_strings_printf(&l->flags, "%.*s", (int)strcspn(name, ">"), name);
-    }
-    /* A library's own sqrtf or memcpy must be called, not replaced by the compiler's. */
-    bool has_code = b->files.count || b->libs.count;
-    for (int i = 0; !b->cuda && !any_source && has_code && i < called.count; i++)
-        ka_strings_printf(&l->flags, "-fno-builtin-%s", called.items[i]);
-    ka_strings_free(&called);
-}
-
-static ka_code save_prototypes(const ka_builder *b, layout *l, ka_error *error)
-{
-    char path[PATH_MAX];
-    KA_TRY(ka_path_join(path, b->entry.scratch, "kassay-prototypes.h", error));
-    ka_words_add(&l->flags, (const char *const[]){"-include", path}, 2);
-    ka_text text = {0};
-    ka_text_printf(&text,
-                   "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n"
-                   "#line 1 \"" PROTOTYPES "\"\n%s",
-                   l->prototypes.data);
-    return ka_text_save(&text, path, error);
-}
-
-/* Sets `hopeless` if no other approach could mend the failure. */
-static ka_code try_layout(build *whole, layout *l, const char *built, bool *hopeless,
-                          ka_error *error)
-{
-    ka_builder *b = &whole->b;
-    char shim[PATH_MAX];
-    ka_strings_free(&b->objects);
-    ka_strings_free(&b->inputs);
-    KA_TRY(ka_path_join(shim, b->entry.scratch, "kassay-shim.c", error));
-    KA_TRY(ka_file_write(shim, whole->shim.data, whole->shim.length, error));
-    if (l->prototypes.length)
-        KA_TRY(save_prototypes(b, l, error));
-    KA_TRY(ka_builder_compile(b, shim, whole->language, &l->flags, error));
-    /* A copied prototype may have the wrong linkage, and a header may declare a static function. */
-    *hopeless = !l->prototypes.length && (whole->lead < 0 || !b->database);
-    if (b->source->tracing)
-        KA_TRY(compile_glue(b, ka_coverage_hook_files, KA_C, KA_COVERAGE_HOOK_FLAGS, error));
-    if (b->cuda)
-        KA_TRY(compile_glue(b, b->cuda->glue, KA_CXX, "", error));
-    ka_words_add_list(&b->objects, &l->parts);
-    if (!b->cuda && !b->source->tracing)
-        KA_TRY(watch_functions(b, &l->wraps, error));
-    return ka_builder_link(b, whole->driver.count ? &whole->driver : &b->compiler, &l->wraps, built,
-                           error);
-}
-
-/* An error that an approach brought on itself says less than the one before it. */
-static bool is_own_doing(const ka_error *error)
-{
-    for (const char *at = error->message; (at = strstr(at, "\n" PROTOTYPES)); at++)
-        if (memmem(at, strcspn(at + 1, "\n"), "error:", 6))
-            return true;
-    return strstr(error->message, "redefinition");
-}
-
-static ka_code build_all(build *whole, ka_error *error)
-{
-    ka_builder *b = &whole->b;
-    char built[PATH_MAX], digest[KA_DIGEST_SIZE];
-    KA_TRY(ka_path_join(built, b->entry.scratch, "kernel.so", error));
-    if (b->source->tracing)
-        KA_TRY(suit_tracing(b, error));
-    ka_strings tried = {0};
-    ka_code code = KA_BUILD;
-    bool hopeless = false;
-    for (int i = 0; i < KA_COUNT(approaches) && code == KA_BUILD && !hopeless; i++) {
-        if (approaches[i].includes == NO_SOURCE && !b->database)
-            continue;
-        layout l = {0};
-        ka_error own = {0};
-        ka_digest sum;
-        lay_out(whole, approaches[i], &l);
-        ka_digest_start(&sum);
-        ka_cache_digest_list(&sum, &l.flags);
-        ka_digest_add_string(&sum, ka_text_string(&l.prototypes));
-        ka_digest_finish(&sum, digest);
-        if (!ka_strings_contain(&tried, digest)) {
-            code = try_layout(whole, &l, built, &hopeless, &own);
-            if (code != KA_OK && error && (!tried.count || !is_own_doing(&own)))
-                *error = own;
-            ka_strings_add(&tried, digest);
-        }
-        ka_strings_free(&l.flags);
-        ka_strings_free(&l.parts);
-        ka_strings_free(&l.wraps);
-        ka_text_free(&l.prototypes);
-    }
-    ka_strings_free(&tried);
-    return code == KA_OK ? ka_builder_store(b, built, error) : code;
-}
-
-static void make_key(const build *whole, char key[KA_DIGEST_SIZE])
+static void make_key(const ka_whole *whole, char key[KA_DIGEST_SIZE])
 {
     const ka_builder *b = &whole->b;
     const ka_strings *lists[] = {&b->libs, &b->files, &b->includes, &whole->parts, &whole->driver};
@@ -418,7 +196,7 @@ static void add_spelt(const ka_builder *b, ka_strings *to, const ka_strings *pat
 }
 
 /* The file whose neighbours in the database suit the shim best. */
-static void choose_model(const build *whole, char path[PATH_MAX])
+static void choose_model(const ka_whole *whole, char path[PATH_MAX])
 {
     const ka_builder *b = &whole->b;
     const char *model = b->includes.count ? b->includes.items[0] : "kassay-shim.c";
@@ -428,7 +206,7 @@ static void choose_model(const build *whole, char path[PATH_MAX])
                      whole->lead >= 0 ? b->files.items[whole->lead] : model, false, path);
 }
 
-static ka_code read_source(build *whole, ka_error *error)
+static ka_code read_source(ka_whole *whole, ka_error *error)
 {
     ka_builder *b = &whole->b;
     const ka_source *source = b->source;
@@ -453,7 +231,7 @@ static ka_code read_source(build *whole, ka_error *error)
     return ka_builder_choose_flags(b, model, whole->language, &(const char *){0}, error);
 }
 
-static ka_code find_or_build(build *whole, ka_target *target, ka_error *error)
+static ka_code find_or_build(ka_whole *whole, ka_target *target, ka_error *error)
 {
     ka_builder *b = &whole->b;
     char key[KA_DIGEST_SIZE];
@@ -468,7 +246,7 @@ static ka_code find_or_build(build *whole, ka_target *target, ka_error *error)
     target->cached = b->entry.path[0] != '\0';
     if (!target->cached) {
         KA_TRY(ka_cache_begin(&b->entry, error));
-        ka_code code = build_all(whole, error);
+        ka_code code = ka_build_whole(whole, error);
         ka_cache_end(&b->entry);
         KA_TRY(code);
     }
@@ -494,7 +272,7 @@ static ka_code find_or_build(build *whole, ka_target *target, ka_error *error)
 ka_code ka_compile(const ka_source *source, const ka_problem *problem, const ka_cuda_build *cuda,
                    ka_target *target, ka_error *error)
 {
-    build whole = {{source, problem, cuda, target->cell}};
+    ka_whole whole = {{source, problem, cuda, target->cell}};
     ka_builder *b = &whole.b;
     ka_code code = find_or_build(&whole, target, error);
     ka_strings *lists[] = {&b->files, &b->includes, &b->libs, &b->env, &whole.parts, &whole.driver};

@@ -101,10 +101,17 @@ void ka_history_close(ka_source *source)
     source->past = NULL;
 }
 
-/* The kernel's files within the working tree, but for those that the old one uses as they are. */
+/* Where the kernel's version of a file of the working tree is. */
+static const char *version_of(const ka_source *source, const char *path, char twin[PATH_MAX])
+{
+    return source->past && ka_revision_twin(&source->past->revision, path, twin) ? twin : path;
+}
+
+/* The kernel's files, by their places in the working tree, but for those that the old one uses as
+ * they are. */
 static ka_strings own_files(const ka_source *source, const ka_strings *inputs, const ka_source *old)
 {
-    const ka_revision *revision = ka_source_revision(old);
+    const ka_revision *revision = &old->past->revision;
     ka_strings files = {0}, shared = {0};
     char path[PATH_MAX], twin[PATH_MAX];
     for (int i = 0; i < old->files.count; i++) {
@@ -115,6 +122,8 @@ static ka_strings own_files(const ka_source *source, const ka_strings *inputs, c
         int input = i - source->files.count;
         ka_revision_move(NULL, input < 0 ? source->files.items[i] : inputs->items[input], false,
                          path);
+        if (source->past && ka_revision_origin(&source->past->revision, path, twin))
+            memcpy(path, twin, sizeof path);
         if (ka_revision_twin(revision, path, twin) && !ka_strings_contain(&files, path) &&
             !ka_strings_contain(&shared, path))
             ka_strings_add(&files, path);
@@ -126,13 +135,14 @@ static ka_strings own_files(const ka_source *source, const ka_strings *inputs, c
 void ka_history_changes(const ka_source *source, const ka_strings *inputs, const ka_source *old,
                         ka_strings *changed)
 {
-    const ka_revision *revision = ka_source_revision(old);
+    const ka_revision *revision = &old->past->revision;
     ka_strings files = own_files(source, inputs, old);
     for (int i = 0; i < files.count; i++) {
-        char twin[PATH_MAX];
+        char ours[PATH_MAX], theirs[PATH_MAX];
         const char *path = files.items[i];
-        if (ka_revision_differs(revision, path) && ka_revision_twin(revision, path, twin) &&
-            (access(twin, F_OK) == 0 || ka_revision_is_tracked(revision, path)))
+        if (ka_revision_twin(revision, path, theirs) &&
+            (access(theirs, F_OK) == 0 ? ka_files_differ(version_of(source, path, ours), theirs)
+                                       : ka_revision_is_tracked(revision, path)))
             ka_strings_add(changed, path + strlen(revision->root) + 1);
     }
     ka_strings_free(&files);
@@ -141,7 +151,7 @@ void ka_history_changes(const ka_source *source, const ka_strings *inputs, const
 bool ka_history_gained(const ka_source *source, const ka_strings *inputs, const ka_source *old,
                        char *name, size_t size)
 {
-    const ka_revision *revision = ka_source_revision(old);
+    const ka_revision *revision = &old->past->revision;
     ka_strings files = own_files(source, inputs, old), called = {0};
     ka_callees_of_line(old->line, &called);
     bool gained = false;
@@ -149,7 +159,8 @@ bool ka_history_gained(const ka_source *source, const ka_strings *inputs, const 
         bool now = false, then = false;
         for (int j = 0; j < files.count; j++) {
             char twin[PATH_MAX];
-            now = now || ka_file_has_word(files.items[j], called.items[i]);
+            now =
+                now || ka_file_has_word(version_of(source, files.items[j], twin), called.items[i]);
             then = then || (ka_revision_twin(revision, files.items[j], twin) &&
                             ka_file_has_word(twin, called.items[i]));
         }

@@ -23,7 +23,7 @@ static inline const ka_revision *ka_source_revision(const ka_source *source)
 ka_code ka_history_open(ka_source *source, ka_error *error);
 void ka_history_close(ka_source *source);
 
-/* Each of these compares a kernel of the working tree, whose build read `inputs`, with an `old` one
+/* Each of these compares a kernel, whose build read `inputs`, with an `old` one
  * that has a revision. */
 
 /** Adds the project's files that went into the kernel and have changed since, from its root. */

@@ -243,11 +243,10 @@ void ka_revision_move(const void *revision, const char *path, bool doubtful, cha
         spell(path, moved);
 }
 
-bool ka_revision_differs(const ka_revision *revision, const char *path)
+bool ka_files_differ(const char *path, const char *other)
 {
-    char twin[PATH_MAX], ours[KA_DIGEST_SIZE], theirs[KA_DIGEST_SIZE];
-    return ka_revision_twin(revision, path, twin) && ka_digest_file(path, ours) &&
-           (!ka_digest_file(twin, theirs) || strcmp(ours, theirs) != 0);
+    char ours[KA_DIGEST_SIZE], theirs[KA_DIGEST_SIZE];
+    return ka_digest_file(other, theirs) && ka_digest_file(path, ours) && strcmp(ours, theirs) != 0;
 }
 
 bool ka_revision_is_tracked(const ka_revision *revision, const char *path)

@@ -28,8 +28,8 @@ bool ka_revision_origin(const ka_revision *revision, const char *path, char orig
 /** A ka_path_mover: to the twin if the revision has one, and otherwise to the path's one absolute
  * spelling. `revision` may be NULL. */
 void ka_revision_move(const void *revision, const char *path, bool doubtful, char moved[PATH_MAX]);
-/** Whether this file of the working tree is not in the revision, or has other contents there. */
-bool ka_revision_differs(const ka_revision *revision, const char *path);
+/** False unless both can be read. */
+bool ka_files_differ(const char *path, const char *other);
 /** Whether git knows this file of the working tree. */
 bool ka_revision_is_tracked(const ka_revision *revision, const char *path);
 

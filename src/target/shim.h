@@ -22,8 +22,9 @@ struct ka_frame {
 #define KA_SHIM_NOTE "kassay_note"           /**< const char [] */
 #define KA_SHIM_WORKSPACE "kassay_workspace" /**< int64_t (ka_frame *) */
 #define KA_SHIM_HAS_SETUP "kassay_has_setup"
-#define KA_SHIM_PREPARED "kassay_prepared" /**< const unsigned: the tensors that --prepare names   \
-                                            */
+#define KA_SHIM_PREPARED                                                                           \
+    "kassay_prepared" /**< const unsigned: the tensors that --prepare names                        \
+                       */
 
 /** Every name that the source's lines use as a value. */
 void ka_shim_names(const ka_source *source, ka_strings *names);

@@ -28,26 +28,27 @@ typedef struct ka_target {
     ka_strings command;      /**< replaces that command, for a worker that is not kassay itself */
     ka_strings warm_command; /**< if not empty, starts a program that can fork that worker */
     ka_strings env;          /**< empty for this process's */
-    struct ka_kernel_cell *cell;    /**< where it is built and run; NULL for a function of this process */
-    bool enters_cell;        /**< its command does so itself */
-    bool copies;             /**< as in ka_usage */
-    bool has_store;          /**< tensors can stay on its device: see target/order.h */
-    bool shadows;            /**< as a reference, it can bound itself: see target/shadow_order.h */
-    bool follows_guards;     /**< the copies get a guard page wherever the original has one */
-    ka_text toolchain;       /**< the compiler and its flags, for reports */
-    ka_text sanitizer;       /**< the path of compute-sanitizer, if --sanitize applies */
+    struct ka_kernel_cell
+        *cell;           /**< where it is built and run; NULL for a function of this process */
+    bool enters_cell;    /**< its command does so itself */
+    bool copies;         /**< as in ka_usage */
+    bool has_store;      /**< tensors can stay on its device: see target/order.h */
+    bool shadows;        /**< as a reference, it can bound itself: see target/shadow_order.h */
+    bool follows_guards; /**< the copies get a guard page wherever the original has one */
+    bool cached;         /**< nothing had to be compiled */
+    ka_text toolchain;   /**< the compiler and its flags, for reports */
+    ka_text sanitizer;   /**< the path of compute-sanitizer, if --sanitize applies */
     /** What starting such a worker takes on an idle machine, for choices that load must not sway.
      */
     double usual_start_s;
-    bool cached;       /**< nothing had to be compiled */
-    ka_strings inputs; /**< the files that its compiler and its linker read */
-    ka_branches_seen branches;
+    ka_strings inputs;   /**< the files that its compiler and its linker read */
     const char *library; /**< the shared object among its arguments, or NULL */
 
     bool emulated;       /**< it runs under another program, and so is never timed */
     ka_text runner;      /**< that program's command, for reports */
     const char *foreign; /**< its processor, as in "aarch64", if that is not this machine's */
     int vector_bits;     /**< the lengths of SVE vectors that it is meant for, ORed; 0 for any */
+    ka_branches_seen branches;
 } ka_target;
 
 struct ka_target_kind {

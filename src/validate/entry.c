@@ -1,5 +1,6 @@
+#include "validate/entry.h"
+
 #include "bench/bench.h"
-#include "validate/config.h"
 
 #include <stdlib.h>
 

@@ -76,8 +76,9 @@ static void add_shortfall(ka_text *text, const json_t *bench)
 {
     double least = INFINITY;
     KA_JSON_EACH (point, json_object_get(bench, "points"))
-        least = fmin(least, ka_json_figure(point, "speedup"));
-    ka_text_printf(text, "right, but not surely %gx as fast as the baseline: as little as %.3gx",
+        least = fmin(least, ka_json_as_real(json_array_get(json_object_get(point, "interval"), 0)));
+    ka_text_printf(text,
+                   "right, but not surely %gx as fast as the baseline: maybe as little as %.3gx",
                    ka_json_figure(bench, "required_speedup"), least);
 }
 

@@ -1,7 +1,7 @@
 /* What a run changes in the kernels of its file. */
 #include "validate/config.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 static bool has(const ka_entry *entry, const char *name)
 {

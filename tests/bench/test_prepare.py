@@ -4,11 +4,19 @@ import pytest
 from benching import BRIEF, PATIENT, bench, error_of
 from support import ROOT, run_json
 
-GEMV = (ROOT / "tests/kernels/timed/packed.c", "--op", "matmul", "--effort", "quick")
+LIBRARY = ROOT / "examples/library"
+GEMV = (
+    LIBRARY / "src/gemv.c",
+    f"--cflags=-I{LIBRARY}/include",
+    "--op",
+    "matmul",
+    "--effort",
+    "quick",
+)
 SIZED = (*GEMV, "--no-steer", "--set", "M=64", "--set", "K=64", "--workspace", "M*K*4")
-PACK = "pack(a, workspace, M, K)"
+PACK = "gemv_pack(a, workspace, M, K)"
 PACKED = "gemv_packed(workspace, b, out, M, K)"
-PLAIN = "gemv_plain(a, b, out, M, K)"
+PLAIN = "gemv(a, b, out, M, K)"
 
 
 def often(line, times):
@@ -27,7 +35,7 @@ def test_the_baseline_may_pack_too():
     copy = "__builtin_memcpy(workspace, a, M*K*4)"
     for theirs in (
         ("--baseline", often(PACKED, 2)),
-        ("--baseline", "gemv_plain(workspace, b, out, M, K)", "--baseline-prepare", copy),
+        ("--baseline", "gemv(workspace, b, out, M, K)", "--baseline-prepare", copy),
     ):
         result = bench(*SIZED, "--prepare", PACK, "--call", PACKED, *theirs, *BRIEF)
         assert result["verdict"] == "pass" and result["baseline"]["prepare_s"] > 0
@@ -37,12 +45,12 @@ def test_every_size_is_checked_with_its_packing():
     given = ("check", *GEMV, "--workspace", "M*K*4", "--call", PACKED, "--prepare")
     result = run_json(*given, PACK)
     assert result["verdict"] == "pass" and result["warnings"] == []
-    result = run_json(*given, "pack(a, workspace, M, K - (K > 8))", "--no-steer")
+    result = run_json(*given, "gemv_pack(a, workspace, M, K - (K > 8))", "--no-steer")
     assert result["verdict"] == "fail" and "--prepare" in result["failures"][0]["replay"]
 
 
 @pytest.mark.parametrize(
-    ("line", "words"), [(PLAIN, "names every input"), ("pack(a, out, M, K)", "names out")]
+    ("line", "words"), [(PLAIN, "names every input"), ("gemv_pack(a, out, M, K)", "names out")]
 )
 def test_a_line_that_could_answer_is_refused(line, words):
     assert words in error_of(*SIZED, "--prepare", line, "--call", PACKED)
@@ -51,7 +59,7 @@ def test_a_line_that_could_answer_is_refused(line, words):
 def test_an_input_that_it_does_not_name_is_not_there_yet():
     """The setup hands it the address. In the second run it waits until it is being timed."""
     setup = ("--setup", "const float *x = b; int seen = 0")
-    prepare = ("--prepare", "seen++; gemv_plain(a, x, workspace, M, K)")
+    prepare = ("--prepare", "seen++; gemv(a, x, workspace, M, K)")
     copy = "__builtin_memcpy(out, workspace, M*4)"
     result = run_json("check", *SIZED, *setup, *prepare, "--call", copy)
     assert result["failures"][0]["check"] == "value"

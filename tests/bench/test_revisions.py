@@ -1,6 +1,7 @@
 """--baseline-rev, --build, and sides that are the same code."""
 
 import json
+import sys
 
 import pytest
 from benching import BRIEF, ONCE, PATIENT, bench, error_of, honest
@@ -47,6 +48,24 @@ def test_a_changed_header_makes_one_function_faster_and_leaves_the_other(tmp_pat
     assert against_main(tmp_path, "g", "--require-speedup", "1.1")["verdict"] == "fail"
     assert "unchanged" in run("bench", "src/k.c", "--cflags=-Iinc", *line("g"), cwd=tmp_path).stdout
     assert state_of(tmp_path) == before
+
+
+def test_two_old_revisions(tmp_path):
+    commit(tmp_path, {**FILES, **FASTER})
+    commit(tmp_path, FILES)
+    put(tmp_path, {"src/k.c": "#error\n"})
+    result = against_main(tmp_path, "f", "--rev", "main~1", *PATIENT)
+    assert (result["speed"], result["revision"]["changed_files"]) == ("faster", ["inc/times.h"])
+
+
+@pytest.mark.loads_library
+def test_a_python_kernel_takes_its_modules_from_the_revision(tmp_path):
+    kernel = "import floor\ndef f(x):\n    return x.clip(floor.AT)\n"
+    commit(tmp_path, {"k.py": kernel, "floor.py": "AT = 1\n"})
+    put(tmp_path, {"floor.py": "AT = 0\n"})
+    given = ("check", "k.py", *RELU, "--call", "f(x)", "--python", sys.executable)
+    assert run_json(*given, cwd=tmp_path)["verdict"] == "pass"
+    assert run_json(*given, "--rev", "main", cwd=tmp_path)["verdict"] == "fail"
 
 
 def test_a_regression_is_stopped_from_any_folder(tmp_path):

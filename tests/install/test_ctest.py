@@ -17,7 +17,7 @@ target_include_directories(k PUBLIC "public headers")
 target_compile_definitions(k PRIVATE FLOOR=0 PUBLIC "CALL=f")
 set(relu --op relu --effort quick --no-steer --dim N=1:64)
 kassay_add_check(source k.c ${relu} --call "long n = N; f(x, out, n)")
-kassay_add_check(library k ${relu} --include k.h --cflags -DSIZE=N --call "CALL(x, out, N + 0 * SIZE)")
+kassay_add_check(library k ${relu} --include k.h --cflags -DZ=0 --call "CALL(x, out, N + Z)")
 kassay_add_check(wrong k.c ${relu} --call "f(x, out, N); out[0] = 7")
 """
 

@@ -27,15 +27,14 @@ def checked(folder, *args):
     "entry",
     [
         {
-            "command": "cc -I../inc '-DOFFSET=(1 - 1)' -Wall -Werror -MD -MF k.d -o k.o -c ../a b/k.c"
+            "command": "cc -I../inc '-DOFFSET=(1 - 1)' -Wall -Werror -MD -MF k.d -o k.o "
+            '-c "../a b/k.c"'
         },
         {"arguments": ["ccache", "cc", "-I", "../inc", "@flags", "-ok.o", "-c", "../a b/k.c"]},
     ],
     ids=["command", "arguments"],
 )
 def test_flags_come_from_the_database(tmp_path, entry):
-    if "command" in entry:
-        entry = {"command": entry["command"].replace("../a b/k.c", '"../a b/k.c"')}
     files = {"a b/k.c": FLOORED + NEEDY, "inc/floor.h": "#define FLOOR 0\n"}
     put(tmp_path, {**files, "build/flags": "-DOFFSET=0"})
     other = {"file": "../a b/other.c", "command": "cc -DOFFSET=1 -c other.c"}
@@ -95,7 +94,10 @@ def test_a_bad_database_is_named(tmp_path, text, words):
 PRIVATE = "static float zero(void) { return 0; }\n"
 CLEAR = "void clear(float *restrict o, long n) /* { */\n{ while (n--) o[n] = zero(); }\n"
 ADDING = PRIVATE + relu("f", value="o[i] + (x[i] < 0 ? zero() : x[i])")
-TYPED = "typedef struct { long n; } size;\nstatic void clear(float *o, size s) { while (s.n--) o[s.n] = 0; }\n"
+TYPED = """
+typedef struct { long n; } size;
+static void clear(float *o, size s) { while (s.n--) o[s.n] = 0; }
+"""
 
 
 @pytest.mark.parametrize(
@@ -124,6 +126,13 @@ def test_the_other_sources_types_are_checked_too(tmp_path):
     put(tmp_path, {"k.c": ADDING, "c.c": PRIVATE + CLEAR})
     error = checked(tmp_path, "k.c", "c.c", "--call", "clear(out, N); f(x, N, out)")["error"]
     assert "changed places" in error and "redefinition" not in error
+
+
+def test_a_mistake_in_the_line_is_not_hidden_by_a_later_attempt(tmp_path):
+    only_c = "int class;\n" + PRIVATE + CLEAR
+    put(tmp_path, {"k.cpp": ADDING, "c.c": only_c})
+    line = ("--setup", "clear(0, 0)", "--call", "f(y, out, N)")
+    assert "'y' was not declared" in checked(tmp_path, "k.cpp", "c.c", *line)["error"]
 
 
 NASM = """

@@ -1,5 +1,6 @@
 """A project's suite: a matrix, skips, known faults, its history and its own build."""
 
+import json
 import platform
 import xml.etree.ElementTree as ET
 
@@ -167,6 +168,20 @@ def test_the_projects_build_runs_once_and_before_the_journal_is_read(tmp_path):
     assert all("Broken" in kernel["cause"] for kernel in validate(project)["kernels"])
     put(project, {"k.c": relu("f", value="1")})
     assert validate(project)["summary"]["wrong"] == 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() == "aarch64", reason="the kernel would need no emulator")
+def test_an_emulated_kernel_is_compared_but_not_timed(tmp_path):
+    kernel = {**RELU, "name": "{fn}", "call": "{fn}(x, out, N)", "compile-commands": "."}
+    write_project(tmp_path, {}, {**kernel, "matrix": {"fn": ["same", "tuned"]}})
+    entry = {"directory": str(tmp_path), "file": "k.c", "command": "aarch64-linux-gnu-gcc -O2 k.c"}
+    files = {"compile_commands.json": json.dumps([entry]), "k.c": relu("tuned", "2") + relu("same")}
+    commit(tmp_path, files)
+    put(tmp_path, {"k.c": relu("tuned") + relu("same")})
+    report = validate(tmp_path, "--baseline-rev", "main", "--require-speedup", "0.98")
+    assert (report["verdict"], report["summary"]["timed"]) == ("pass", 0)
+    assert [k["bench"]["revision"]["state"] for k in report["kernels"]] == ["unchanged", "changed"]
 
 
 def test_a_required_speedup_needs_something_to_compare(tmp_path):

@@ -1,6 +1,6 @@
-/* A matrix-vector product whose weights are transposed once, as an inference runtime packs them. */
+#include "vec.h"
 
-void pack(const float *w, float *packed, long m, long k)
+void gemv_pack(const float *w, float *packed, long m, long k)
 {
     for (long row = 0; row < m; row++)
         for (long i = 0; i < k; i++)
@@ -16,7 +16,7 @@ void gemv_packed(const float *packed, const float *x, float *y, long m, long k)
             y[row] += packed[i * m + row] * x[i];
 }
 
-void gemv_plain(const float *w, const float *x, float *y, long m, long k)
+void gemv(const float *w, const float *x, float *y, long m, long k)
 {
     for (long row = 0; row < m; row++) {
         float sum = 0;
