@@ -1,11 +1,14 @@
 #include "base/delay.h"
 
+#include "base/common.h"
+
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-double ka_process_delay_s(void)
+double ka_process_delay_s(double *ended_s)
 {
+    *ended_s = ka_process_s();
     glob_t found;
     if (glob("/proc/self/task/*/schedstat", GLOB_NOSORT, NULL, &found) != 0)
         return -1;
@@ -14,8 +17,9 @@ double ka_process_delay_s(void)
         /* Nanoseconds on a processor, nanoseconds in the queue for one, and time slices. */
         char line[96], *rest = line;
         FILE *file = fopen(found.gl_pathv[i], "re");
-        if (file && fgets(line, sizeof line, file) && strtod(line, &rest) > 0)
-            delay_ns += strtod(rest, NULL);
+        double running_ns = file && fgets(line, sizeof line, file) ? strtod(line, &rest) : 0;
+        delay_ns += running_ns > 0 ? strtod(rest, NULL) : 0;
+        *ended_s -= 1e-9 * running_ns;
         if (file)
             fclose(file);
     }

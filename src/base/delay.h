@@ -4,7 +4,8 @@
 #define KA_BASE_DELAY_H
 
 /** The seconds that its threads have spent waiting for a processor, added up; negative if the
- * system does not say. A thread that ends takes its share with it. */
-double ka_process_delay_s(void);
+ * system does not say. A thread that ends takes its share with it, so `ended_s` gives the processor
+ * time of all such threads. */
+double ka_process_delay_s(double *ended_s);
 
 #endif

@@ -68,13 +68,16 @@ static void start(ka_driver *driver)
 static const double notable_wait_s = 2e-3;
 
 /* Takes off all the time that the process has waited for a processor since this was last asked,
- * which is at least what it has in this call. */
+ * which is at least what it has in this call. That cannot be told if threads have ended since. */
 static double without_delay_s(double wall_s)
 {
-    static _Thread_local double before_s;
-    double delay_s = ka_process_delay_s(), since_s = delay_s - before_s;
+    static const double least_thread_s = 5e-6;
+    static _Thread_local double before_s, ended_before_s;
+    double ended_s, delay_s = ka_process_delay_s(&ended_s), since_s = delay_s - before_s;
+    bool whole = ended_s - ended_before_s < least_thread_s;
     before_s = delay_s;
-    return delay_s >= 0 && since_s >= 0 ? wall_s - since_s : 0;
+    ended_before_s = fmax(ended_s, ended_before_s);
+    return whole && delay_s >= 0 && since_s >= 0 ? wall_s - since_s : 0;
 }
 
 static void stop(ka_driver *driver, double device_s)
