@@ -39,19 +39,21 @@ static ka_probe *find_bite(ka_explorer *e, const ka_probe *seed, const ka_compar
     }
 }
 
-ka_probe *ka_explorer_find_clamp(ka_explorer *e, const ka_probe *seed, const ka_compared *second)
+void ka_explorer_find_clamp(ka_explorer *e, const ka_probe *seed, const ka_compared *second)
 {
     ka_compared like = *second;
     like.turn = 0;
     const ka_compared *first = ka_probe_find(seed, &like);
-    if (second->turn != 1 || !first || first->left != 0 || first->right < 2 ||
-        second->left != first->right || second->right != first->right ||
-        e->clamp_count == MOST_CLAMPS)
-        return NULL;
-    ka_probe *found = NULL;
-    for (int turn = 0; turn < 2 * e->knobs.count && !found; turn++)
+    uint64_t key = ka_key(second->site, UINT32_MAX);
+    if (e->clamped || ka_table_get(&e->attempts, key) || second->turn != 1 || !first ||
+        first->left != 0 || first->right < 2 || second->left != first->right ||
+        second->right != first->right || e->clamp_count == MOST_CLAMPS)
+        return;
+    for (int turn = 0; turn < 2 * e->knobs.count && !e->clamped; turn++)
         if (e->knobs.items[turn / 2].dim >= 0)
-            found = find_bite(e, seed, first, turn / 2, turn % 2);
-    e->clamp_count += found != NULL;
-    return found;
+            e->clamped = find_bite(e, seed, first, turn / 2, turn % 2);
+    if (e->clamped) {
+        e->clamp_count++;
+        ka_table_set(&e->attempts, key, 1);
+    }
 }

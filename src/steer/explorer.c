@@ -222,6 +222,9 @@ static void add_path(ka_explorer *e, ka_probe *probe, double *deepening)
     ka_explorer_add_shape(e, deep, KA_ROLE_PATH, 0);
     ka_explorer_add_seed(e, deep);
     ka_explorer_vary_settings(e, e->path_count - 1);
+    /* Loops are solved for last, and the work may run out before a new path's have their turn. */
+    for (int i = 0; i < deep->comparison_count && !clamp; i++)
+        ka_explorer_find_clamp(e, deep, &deep->comparisons[i]);
 }
 
 static ka_probe *start_at(ka_explorer *e, int64_t size, bool aligned)

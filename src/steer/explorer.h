@@ -72,9 +72,9 @@ bool ka_explorer_has_unseen(ka_explorer *explorer);
 enum { KA_EXPANSIONS = 3 };
 void ka_explorer_expand(ka_explorer *explorer, ka_probe *seed);
 void ka_explorer_add_seed(ka_explorer *explorer, ka_probe *probe);
-/** If `second` is the second test of a loop whose step is clamped, a case in which that bites. */
-ka_probe *ka_explorer_find_clamp(ka_explorer *explorer, const ka_probe *seed,
-                                 const ka_compared *second);
+/** If `second` is the second test of a loop whose step is clamped, makes `clamped` a case in which
+ * that bites. */
+void ka_explorer_find_clamp(ka_explorer *explorer, const ka_probe *seed, const ka_compared *second);
 /** Tries other attributes and layouts on the path, which may lead to other paths. */
 void ka_explorer_vary_settings(ka_explorer *explorer, int path);
 /** Tries sizes around the path's, and the turning points of other comparisons. */

@@ -192,9 +192,7 @@ void ka_explorer_expand(ka_explorer *e, ka_probe *seed)
         int own_stage = !looks_like_dispatch(seed, goal) ? 2 : looped;
         if (own_stage != stage || !is_open(e, seed, goal, key))
             continue;
-        uint64_t clamp = ka_key(goal->site, UINT32_MAX);
-        if (!attempt(e, seed, goal, key) && !e->clamped && !ka_table_get(&e->attempts, clamp) &&
-            (e->clamped = ka_explorer_find_clamp(e, seed, goal)))
-            ka_table_set(&e->attempts, clamp, 1);
+        if (!attempt(e, seed, goal, key))
+            ka_explorer_find_clamp(e, seed, goal);
     }
 }
