@@ -49,15 +49,25 @@ static bool is_over_budget(const ka_schedule *schedule, const ka_pace *pace, con
            ka_now_s() + expected_s > schedule->deadline_s;
 }
 
+static int64_t prime_up_to(int64_t most)
+{
+    for (int64_t divisor = 2; divisor * divisor <= most; divisor++) {
+        if (most % divisor == 0) {
+            most--;
+            divisor = 1;
+        }
+    }
+    return most;
+}
+
 /* A kernel that is merely slow on a huge case takes a good part of that time on half of it, where
- * one that is stuck is either stuck again or done at once. */
+ * one that is stuck is either stuck again or done at once. A transform may be slow only where its
+ * size has a large factor, so a prime near that half is tried too. */
 static ka_code is_merely_slow(ka_trial *trial, const ka_case *c, double waited_s, bool *slow,
                               ka_error *error)
 {
     static const double steepest_growth = 16;
     const ka_problem *problem = trial->problem;
-    ka_case half = *c;
-    ka_task task = {0};
     int longest = -1;
     for (int i = 0; i < problem->signature.dim_count; i++)
         if (ka_problem_varies(problem, i) && (longest < 0 || c->dims[i] > c->dims[longest]))
@@ -65,16 +75,22 @@ static ka_code is_merely_slow(ka_trial *trial, const ka_case *c, double waited_s
     *slow = false;
     if (longest < 0 || c->dims[longest] < 256 || ka_case_reaches_far(c))
         return KA_OK;
-    half.dims[longest] = ka_sizes_snap(&problem->dims[longest].sizes, c->dims[longest] / 2);
+    const int64_t sizes[] = {c->dims[longest] / 2, prime_up_to(c->dims[longest] / 2)};
+    ka_case half = *c;
     half.repeats = 0;
-    if (half.dims[longest] == c->dims[longest] || !ka_case_shape(problem, &half, &task))
-        return KA_OK;
-    ka_finding finding;
-    trial->pace.least_timeout_s = waited_s;
-    ka_code code = ka_trial_run(trial, &half, NULL, &finding, error);
-    trial->pace.least_timeout_s = 0;
-    *slow = finding.fault != KA_FAULT_HANG && trial->call_s * steepest_growth > waited_s;
-    return code;
+    ka_finding finding = {0};
+    for (int i = 0; i < KA_COUNT(sizes) && !*slow && finding.fault != KA_FAULT_HANG; i++) {
+        int64_t tried = half.dims[longest];
+        half.dims[longest] = ka_sizes_snap(&problem->dims[longest].sizes, sizes[i]);
+        if (half.dims[longest] == tried || ka_case_cost(problem, &half) < 0)
+            continue;
+        trial->pace.least_timeout_s = waited_s;
+        ka_code code = ka_trial_run(trial, &half, NULL, &finding, error);
+        trial->pace.least_timeout_s = 0;
+        KA_TRY(code);
+        *slow = finding.fault != KA_FAULT_HANG && trial->call_s * steepest_growth > waited_s;
+    }
+    return KA_OK;
 }
 
 ka_code ka_schedule_run(ka_schedule *schedule, ka_trial *trial, const ka_case *c,

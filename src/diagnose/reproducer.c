@@ -17,6 +17,9 @@ static const double interpreted_elements = 1 << 15, interpreted_work = 200,
                     compiled_call_work = 2e7;
 /* A hang is waited out, and for minutes where it could be a compiler at work. */
 static const double hang_work = 5e7, compiled_hang_work = 2e9;
+/* No count foresees a kernel that is thousands of times slower at some shapes than at others. This
+ * is its processor time, which load does not add to. */
+static const double most_kernel_s = 20;
 /* A failure that is found as --budget runs out is still worth this long. */
 static const double grace_s = 1;
 
@@ -48,15 +51,16 @@ bool ka_reproducer_is_open(const ka_reproducer *repro)
 {
     double deadline_s = repro->run->deadline_s;
     return repro->code == KA_OK && (deadline_s == 0 || ka_now_s() < deadline_s + grace_s) &&
-           repro->work < most_work;
+           repro->work < most_work && repro->kernel_s < most_kernel_s;
 }
 
+/* The kernel and the judge each go through the case. */
 static double work_of_a_call(const ka_trial *trial)
 {
     const ka_problem *problem = trial->problem;
     double cost = ka_task_cost(&trial->task);
     if (!problem->carries_shapes)
-        return cost + (trial->runner->target->copies ? indirect_call_work : call_work);
+        return 2 * cost + (trial->runner->target->copies ? indirect_call_work : call_work);
     return cost + interpreted_work * fmin(cost, interpreted_elements) +
            (problem->compiles_per_shape ? compiled_call_work : indirect_call_work);
 }
@@ -71,10 +75,11 @@ static void run_charged(ka_reproducer *repro, const ka_case *c, const ka_variati
 {
     ka_trial *trial = repro->trial;
     const ka_runner *runner = trial->runner;
-    double launched_s = runner->launched_s;
+    double launched_s = runner->launched_s, kernel_s = trial->kernel_s;
     int64_t calls = trial->calls + trial->user_reference.calls;
     repro->code = ka_trial_run(trial, c, variation, &repro->latest, repro->error);
     calls = trial->calls + trial->user_reference.calls - calls;
+    repro->kernel_s += trial->problem->compiles_per_shape ? 0 : trial->kernel_s - kernel_s;
     repro->work += (double)calls * work_of_a_call(trial) +
                    work_of_a_miss(trial, &repro->latest.tally) * (double)repro->latest.tally.wrong;
     if (runner->launched_s != launched_s && ++repro->starts > free_starts)

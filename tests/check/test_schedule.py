@@ -87,3 +87,10 @@ def test_a_kernel_that_is_slow_only_when_huge_is_not_hung(relu_and):
     slow = "static int calls; spin(N > 30000 ? 100 : !calls++ && N > 7 ? 0.6 : 0)"
     result = check(*relu_and(slow), *given)
     assert result["verdict"] == "pass" and passed_over(result) and not result["complete"]
+
+
+@pytest.mark.slow
+def test_a_kernel_that_is_slow_only_at_primes_is_not_hung(relu_and):
+    slow = "static int calls; spin(N > 30000 ? 100 : calls++ < 2 && N == 19997 ? 0.6 : 0)"
+    result = check(*relu_and(slow), "--dim", "N=7,19997,20004,40009")
+    assert result["verdict"] == "pass" and passed_over(result)
