@@ -118,7 +118,7 @@ static void a_depot_keeps_the_latest_shelves_that_fit(void **state)
     assert_int_equal(ka_depot_open(&depot, 4000, NULL), KA_OK);
     ka_depot_admit(&depot, &policy, &env);
     assert_int_equal(dup2(policy.shared[0], place), place);
-    putenv(env.items[0]);
+    putenv(env.items[env.count - 1]);
     ka_depot_join();
 
     assert_false(keep(0, 3000) || keep(0, 3000));
