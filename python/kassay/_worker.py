@@ -24,6 +24,11 @@ def answer(question: str, spec: Spec) -> dict[str, Any]:
     from ._frameworks import require
 
     require("torch", "--problem")
+    if spec.plan and "layout" in spec.plan:
+        from ._formats.outline import outline_folder
+        from ._formats.stated import assess, produce
+
+        return {"outline": outline_folder, "produce": produce, "assess": assess}[question](spec)
     from ._problem_outline import outline_problem
 
     return outline_problem(spec)
@@ -38,6 +43,10 @@ def load(spec: Spec) -> Caller:
         from ._parcel import unpack
 
         return bind(unpack(spec.parcel), spec.outline)
+    if spec.plan and "layout" in spec.plan:
+        from ._formats.player import load_player
+
+        return load_player(spec)
     if spec.problem:
         from ._kernelbench import load_model
 

@@ -67,7 +67,8 @@ static bool find_own_path(const char *lines, const char *controller, char path[P
         length = strcspn(lines, "\n");
         size_t first = strcspn(lines, ":\n") + 1;
         size_t span = first < length ? strcspn(lines + first, ":\n") : length;
-        if (first + span < length && (controller ? lists(lines + first, span, controller) : !span)) {
+        if (first + span < length &&
+            (controller ? lists(lines + first, span, controller) : !span)) {
             ka_format(path, PATH_MAX, "%.*s", (int)(length - first - span - 1),
                       lines + first + span + 1);
             return true;

@@ -1,7 +1,7 @@
 #include "base/keeper.h"
 
-#include "base/marks.h"
 #include "base/file.h"
+#include "base/marks.h"
 
 #include <dirent.h>
 #include <fcntl.h>

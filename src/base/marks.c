@@ -91,9 +91,9 @@ static pid_t find_living_thread(pid_t pid, status *about)
 static bool is_builder(const status *about)
 {
     /* Drivers such as gcc have many names, but what they start has these. */
-    static const char *const tools[] = {
-        "ninja", "make", "cmake", "cc1",      "cc1plus", "clang", "clang++", "ld",
-        "nvcc",  "cicc", "ptxas", "collect2", "hipcc",   "rustc", KA_AWAITING_BUILD};
+    static const char *const tools[] = {"ninja", "make",     "cmake", "cc1",   "cc1plus",
+                                        "clang", "clang++",  "ld",    "nvcc",  "cicc",
+                                        "ptxas", "collect2", "hipcc", "rustc", KA_AWAITING_BUILD};
     char line[32];
     for (int i = 0; i < KA_COUNT(tools); i++) {
         ka_format(line, sizeof line, "Name:\t%s\n", tools[i]);

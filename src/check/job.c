@@ -9,6 +9,7 @@
 #include "check/saved.h"
 #include "check/steered.h"
 #include "check/vector_lengths.h"
+#include "check/workloads.h"
 #include "target/function.h"
 #include "target/memo.h"
 
@@ -131,7 +132,7 @@ ka_code ka_job_set_command(ka_job *job, const ka_settings *settings, const ka_st
 {
     static const char *const choosers[] = {"effort",       "budget",     "seed",     "save",
                                            "case",         "load",       "backward", "vector-bits",
-                                           "no-diagnosis", "exhaustive", NULL};
+                                           "no-diagnosis", "exhaustive", "trace",    NULL};
     if (job->unrepeatable)
         return KA_OK;
     ka_text_free(&job->command);
@@ -296,7 +297,9 @@ ka_code ka_job_run(ka_job *job, ka_check_result *result, ka_error *error)
     }
     const ka_source *steered = job->spec.unsteered ? NULL : &job->candidate.source;
     ka_code code =
-        job->cases.count     ? ka_check_run(&job->request, &replay.list.source, result, error)
+        job->cases.count ? ka_check_run(&job->request, &replay.list.source, result, error)
+        : ka_outline_has_workloads(job->rungs.outline)
+            ? ka_workloads_run(&job->rungs, &job->request, &job->candidate.source, result, error)
         : job->rungs.outline ? ka_rungs_run(&job->rungs, &job->request, result, error)
                              : ka_check_steered(&job->request, steered, &job->candidate.head_start,
                                                 &plan.source, result, error);

@@ -5,8 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-const char *const ka_pass_kind_names[] = {"main",   "gradients", "timed_shape", "shrunk",
-                                          "inputs", "steered",   "vectors",     "exhaustive", "workload"};
+const char *const ka_pass_kind_names[] = {"main",    "gradients",  "timed_shape",
+                                          "shrunk",  "inputs",     "steered",
+                                          "vectors", "exhaustive", "workload"};
 
 const char *ka_status_name(ka_status status)
 {

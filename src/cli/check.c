@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/launch.h"
 #include "check/job.h"
 #include "cli/command.h"
@@ -102,6 +103,13 @@ static int run(ka_invocation *invocation)
     ka_code code = ka_job_open(&job, &invocation->settings, &invocation->operands, &error);
     if (code == KA_OK)
         code = run_job(invocation, &job, &result, &error);
+    const char *trace = ka_settings_get(&invocation->settings, "trace");
+    if (trace && result.workloads) {
+        ka_text lines = {0};
+        ka_trace_add(result.workloads, NULL, &lines);
+        ka_code saved = ka_text_save(&lines, trace, code == KA_OK ? &error : NULL);
+        code = code == KA_OK ? saved : code;
+    }
     int status = report(invocation, code, &result, &error);
     ka_check_result_free(&result);
     ka_job_close(&job);

@@ -15,5 +15,5 @@ static int run(ka_invocation *invocation)
     return code == KA_OK ? KA_EXIT_PASS : ka_cli_fail(invocation, &error);
 }
 
-const ka_command ka_command_prebuild = {"prebuild", "[FILE...]", 0, INT32_MAX,
-                                        .groups = ka_check_option_groups, .run = run};
+const ka_command ka_command_prebuild = {
+    "prebuild", "[FILE...]", 0, INT32_MAX, .groups = ka_check_option_groups, .run = run};

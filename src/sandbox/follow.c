@@ -1,7 +1,7 @@
 #include "sandbox/follow.h"
 
-#include "base/marks.h"
 #include "base/keeper.h"
+#include "base/marks.h"
 #include "sandbox/paths.h"
 #include "sandbox/rules.h"
 #include "sandbox/system_calls.h"

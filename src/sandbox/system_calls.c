@@ -54,9 +54,18 @@ static const char forbidden[] = "connect accept accept4 ptrace process_vm_readv 
                                 "chown fchown lchown fchownat setpriority ";
 
 /* Linux reads only the lower half of an int's register. */
-#define INT_IS(index, value) {(index), SCMP_CMP_MASKED_EQ, UINT32_MAX, (value)}
-#define HAS(index, bits) {(index), SCMP_CMP_MASKED_EQ, (bits), (bits)}
-#define IS_NOT(index, value) {(index), SCMP_CMP_NE, (value), 0}
+#define INT_IS(index, value)                                                                       \
+    {                                                                                              \
+        (index), SCMP_CMP_MASKED_EQ, UINT32_MAX, (value)                                           \
+    }
+#define HAS(index, bits)                                                                           \
+    {                                                                                              \
+        (index), SCMP_CMP_MASKED_EQ, (bits), (bits)                                                \
+    }
+#define IS_NOT(index, value)                                                                       \
+    {                                                                                              \
+        (index), SCMP_CMP_NE, (value), 0                                                           \
+    }
 
 typedef struct refusal {
     const char *call;
@@ -134,7 +143,8 @@ static int add_lists(scmp_filter_ctx filter)
 ka_code ka_system_calls_confine(bool guards_signals, ka_error *error)
 {
     /* The list goes last, since it does not allow another filter. */
-    scmp_filter_ctx filters[] = {seccomp_init(SCMP_ACT_ALLOW), seccomp_init(SCMP_ACT_ERRNO(ENOSYS))};
+    scmp_filter_ctx filters[] = {seccomp_init(SCMP_ACT_ALLOW),
+                                 seccomp_init(SCMP_ACT_ERRNO(ENOSYS))};
     int result = filters[0] && filters[1] ? add_refusals(filters[0], guards_signals) : -ENOMEM;
     result = result ? result : add_lists(filters[1]);
     for (int i = 0; i < KA_COUNT(filters); i++) {

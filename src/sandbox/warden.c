@@ -1,7 +1,7 @@
 #include "sandbox/warden.h"
 
-#include "base/marks.h"
 #include "base/file.h"
+#include "base/marks.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -25,8 +25,8 @@ static contents measure(const ka_warden *warden)
     contents found = {0};
     FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     for (FTSENT *item; tree && found.files <= KA_SANDBOX_FILES && (item = fts_read(tree));) {
-        bool hidden = item->fts_info == FTS_DNR || item->fts_info == FTS_NS ||
-                      item->fts_info == FTS_ERR;
+        bool hidden =
+            item->fts_info == FTS_DNR || item->fts_info == FTS_NS || item->fts_info == FTS_ERR;
         if (hidden) {
             found.files += item->fts_errno == ENOENT ? 0 : KA_SANDBOX_FILES + 1;
         } else if (item->fts_info != FTS_DP) {
@@ -60,8 +60,9 @@ static void inspect(ka_warden *warden)
         broken++;
     if (broken == KA_COUNT(limits))
         return;
-    ka_format(warden->breach, sizeof warden->breach, "the sandbox ended it for using more than %g %s",
-              limits[broken].most, limits[broken].unit);
+    ka_format(warden->breach, sizeof warden->breach,
+              "the sandbox ended it for using more than %g %s", limits[broken].most,
+              limits[broken].unit);
     ka_marked_kill(warden->mark);
     for (int i = 0; limits[broken].on_disk && i < KA_WARDEN_FOLDERS && warden->folders[i]; i++) {
         ka_folder_remove(warden->folders[i]);

@@ -5,10 +5,12 @@
 #include "sandbox/rules.h"
 #include "target/cache.h"
 #include "target/kernel.h"
+#include "target/outline.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -111,6 +113,19 @@ static void allow_words(ka_strings *rules, const char *flags)
     ka_strings_free(&words);
 }
 
+/* A problem's folder may hold other solutions too. */
+static void allow_problem(const ka_source *source, ka_strings *rules)
+{
+    json_t *layout = source->outline ? json_object_get(source->outline->answer, "layout") : NULL;
+    json_t *path;
+    size_t index;
+    if (source->problem_file)
+        ka_strings_printf(rules, "%s%s", layout ? KA_RULE_HIDE : KA_RULE_READ,
+                          source->problem_file);
+    json_array_foreach (json_object_get(layout, "reads"), index, path)
+        ka_strings_printf(rules, KA_RULE_READ "%s", json_string_value(path));
+}
+
 /* Only what the user named. What a solution itself mentions may well be another solution. */
 static ka_code allow_reading(const ka_source *source, ka_strings *rules, ka_error *error)
 {
@@ -120,8 +135,7 @@ static ka_code allow_reading(const ka_source *source, ka_strings *rules, ka_erro
         ka_strings_printf(rules, KA_RULE_READ "%s", path);
         add_folder_of(rules, KA_RULE_HIDE, realpath(path, real) ? real : path);
     }
-    if (source->problem_file)
-        ka_strings_printf(rules, KA_RULE_READ "%s", source->problem_file);
+    allow_problem(source, rules);
     for (int i = 0; i < source->includes.count; i++)
         ka_strings_printf(rules, KA_RULE_READ "%s", source->includes.items[i]);
     for (int i = 0; i < source->sandbox_reads.count; i++) {
@@ -163,11 +177,12 @@ static ka_code prepare_sandbox(ka_kernel_cell *cell, const ka_source *source, ka
 
     /* The judge holds a copy of each of the kernel's tensors. A reference may also bound itself. */
     double gib = (double)ka_memory_limit_bytes() / 0x1p30 / (source->role ? 1 : 2);
-    KA_TRY(read_positive(source->role ? NULL : source->sandbox_memory, "sandbox-memory", &gib,
-                         error));
+    KA_TRY(
+        read_positive(source->role ? NULL : source->sandbox_memory, "sandbox-memory", &gib, error));
     cell->sandboxed = true;
-    cell->warden =
-        (ka_warden){cell->keeper.mark, (int64_t)(gib * 0x1p30), {cell->scratch, cell->fleeting, source->exchange}};
+    cell->warden = (ka_warden){cell->keeper.mark,
+                               (int64_t)(gib * 0x1p30),
+                               {cell->scratch, cell->fleeting, source->exchange}};
     return ka_warden_start(&cell->warden, error);
 }
 
@@ -189,8 +204,8 @@ ka_code ka_cell_open(const ka_source *source, ka_kernel_cell **opened, ka_error 
     return cell->rules.failed ? ka_fail_memory(error) : KA_OK;
 }
 
-ka_code ka_cell_build(ka_kernel_cell *cell, const char *program, const char *folder, ka_process *process,
-                      ka_error *error)
+ka_code ka_cell_build(ka_kernel_cell *cell, const char *program, const char *folder,
+                      ka_process *process, ka_error *error)
 {
     char breach[KA_MESSAGE_SIZE];
     ka_strings command = {0};

@@ -27,8 +27,8 @@ void ka_cell_add_rules(const ka_kernel_cell *cell, int shared_count, ka_strings 
     rules->failed |= cell->rules.failed;
 }
 
-void ka_cell_wrap(const ka_kernel_cell *cell, const char *program, int shared_count, const char *folder,
-                  char *const *argv, ka_strings *command)
+void ka_cell_wrap(const ka_kernel_cell *cell, const char *program, int shared_count,
+                  const char *folder, char *const *argv, ka_strings *command)
 {
     char self[PATH_MAX];
     if (cell && cell->sandboxed) {

@@ -19,7 +19,7 @@ typedef struct ka_child {
     int64_t printed_bytes;
     const atomic_bool *unwanted; /**< may be NULL; once another thread sets it, no wait goes on */
     struct ka_kernel_cell *cell; /**< may be set after the spawn */
-    double building_s;    /**< how long it has waited for compilers */
+    double building_s;           /**< how long it has waited for compilers */
 } ka_child;
 
 /** `env` and `warm` may be NULL. */

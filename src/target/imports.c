@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 
-#include <dirent.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -71,27 +70,13 @@ bool ka_imports_mention(ka_strings *files, const char *const *words)
     return found || files->failed;
 }
 
-static void add_members(const char *folder, ka_strings *files)
-{
-    struct dirent **items = NULL;
-    int count = scandir(folder, &items, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        if (items[i]->d_name[0] != '.' && strcmp(items[i]->d_name, "__pycache__") != 0)
-            ka_strings_printf(files, "%s/%s", folder, items[i]->d_name);
-        free(items[i]);
-    }
-    free((void *)items);
-}
-
 bool ka_imports_digest(ka_strings *files, ka_digest *digest)
 {
     for (int i = 0; i < files->count && i < MOST_FILES; i++) {
         struct stat about = {0};
         ka_text text = {0};
         stat(files->items[i], &about);
-        if (S_ISDIR(about.st_mode))
-            add_members(files->items[i], files);
-        else if (!S_ISREG(about.st_mode) || !read_and_follow(files, i, &text))
+        if (!S_ISREG(about.st_mode) || !read_and_follow(files, i, &text))
             ka_digest_add(digest, &about.st_mtim, sizeof about.st_mtim);
         ka_digest_add_string(digest, files->items[i]);
         ka_digest_add(digest, &about.st_size, sizeof about.st_size);

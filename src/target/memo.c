@@ -260,7 +260,12 @@ static bool open_shelf(const ka_source *source, bool solution, const json_t *spe
     json_decref(shared);
 
     ka_strings files = {0};
-    ka_strings_add(&files, source->problem_file);
+    json_t *parts =
+        json_object_get(json_object_get(json_object_get(spec, "plan"), "layout"), "reads");
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        ka_strings_add(&files, json_string_value(json_array_get(parts, i)));
+    if (!parts)
+        ka_strings_add(&files, source->problem_file);
     for (int i = 0; !solution && i < source->files.count; i++)
         ka_strings_add(&files, source->files.items[i]);
     ka_digest digest;

@@ -13,7 +13,7 @@ static bool is_named(const char *setting, const char *name)
 static bool claims(const ka_source *source)
 {
     for (int i = 0; i < source->files.count; i++)
-        if (strcmp(ka_path_extension(source->files.items[i]), "py") == 0)
+        if (ka_path_is_among(source->files.items[i], source->problem_file ? "py json yml " : "py "))
             return true;
     return source->files.count == 0 && source->includes.count == 0 &&
            (source->framework || source->python);
@@ -112,7 +112,8 @@ static ka_code build(const ka_source *source, const ka_problem *problem, ka_targ
         target->enters_cell = true;
         code = ka_python_spec_enclose(spec, target->cell, KA_MAX_SHARED_FILES, error);
         if (code == KA_OK)
-            code = ka_python_command(source, "serve", spec, &target->command, &target->warm_command, error);
+            code = ka_python_command(source, "serve", spec, &target->command, &target->warm_command,
+                                     error);
     }
     json_decref(answer);
     json_decref(spec);

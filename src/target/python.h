@@ -82,7 +82,8 @@ ka_code ka_python_command(const ka_source *source, const char *question, const j
  * ka_cell_add_rules(). They differ from run to run. */
 ka_code ka_python_spec_enclose(json_t *spec, const struct ka_kernel_cell *cell, int shared_count,
                                ka_error *error);
-/** Runs that command, in a cell of its own. The caller owns the answer; one that holds "error" becomes an error. */
+/** Runs that command, in a cell of its own. The caller owns the answer; one that holds "error"
+ * becomes an error. */
 ka_code ka_python_ask(const ka_source *source, const char *question, const json_t *spec,
                       json_t **answer, ka_error *error);
 /** The same, but of the host; `*answer` is NULL if there is none, or the kernel is not its own. */

@@ -121,7 +121,8 @@ static json_t *definition_json(const ka_problem *problem)
                      attrs);
 }
 
-ka_code ka_python_spec_enclose(json_t *spec, const ka_kernel_cell *cell, int shared_count, ka_error *error)
+ka_code ka_python_spec_enclose(json_t *spec, const ka_kernel_cell *cell, int shared_count,
+                               ka_error *error)
 {
     ka_strings rules = {0};
     ka_cell_add_rules(cell, shared_count, &rules);
@@ -146,7 +147,9 @@ ka_code ka_python_spec(const ka_source *source, const ka_problem *problem, json_
         source->definition ? definition_json(source->definition) : json_null());
     json_object_set_new(*spec, "writes", ka_python_strings(&promises->writes));
     if (*spec && source->outline)
-        json_object_set(*spec, "plan", source->outline->answer);
+        json_object_set_new(*spec, "plan", json_copy(source->outline->answer));
+    /* A command has no room for what became of the workloads. */
+    json_object_del(json_object_get(*spec, "plan"), "judged");
     if (source->makes_inputs)
         json_object_set_new(*spec, "makes_inputs", json_true());
     return *spec ? KA_OK : ka_fail_memory(error);

@@ -72,11 +72,10 @@ static ka_code spawn_worker(ka_runner *runner, ka_error *error)
     ka_strings confined = {0};
     ka_cell_wrap(target->enters_cell ? NULL : target->cell, runner->program, KA_MAX_SHARED_FILES,
                  NULL, command.count ? command.items : target->command.items, &confined);
-    ka_code code =
-        command.failed || env.failed || confined.failed
-            ? ka_fail_memory(error)
-            : ka_child_spawn(&runner->child, confined.items, whole_env, warm, runner->arena->file,
-                             error);
+    ka_code code = command.failed || env.failed || confined.failed
+                       ? ka_fail_memory(error)
+                       : ka_child_spawn(&runner->child, confined.items, whole_env, warm,
+                                        runner->arena->file, error);
     if (code == KA_OK && (runner->child.cell = target->cell))
         ka_keeper_adopt(&target->cell->keeper, runner->child.process.pid);
     ka_strings_free(&confined);

@@ -67,7 +67,9 @@ const ka_option_group ka_framework_options = {
         {"compiles", "WHEN", "'per-shape' or 'once'; by default kassay guesses from its imports"},
         {"backward", NULL, "judge autograd's gradients too"},
         {"gradients", NULL, "judge those alone"},
-        {"problem", "FILE", "a KernelBench problem; --set changes its sizes", KA_OPTION_PATH},
+        {"problem", "PATH", "KernelBench's file, or another set's folder; --set changes its sizes",
+         KA_OPTION_PATH},
+        {"trace", "FILE", "with a folder: write SOL-ExecBench's records", KA_OPTION_PATH},
         {0},
     },
 };

@@ -1,6 +1,6 @@
 #include "validate/addition.h"
 
-#include "validate/tree.h"
+#include "formats/tree.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef KA_VALIDATE_MATRIX_H
 #define KA_VALIDATE_MATRIX_H
 
-#include "validate/tree.h"
+#include "formats/tree.h"
 
 #include <jansson.h>
 

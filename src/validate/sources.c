@@ -2,6 +2,7 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "target/problem_folder.h"
 
 #include <sys/stat.h>
 
@@ -175,7 +176,8 @@ static void read_settings(search *s, const ka_settings *settings)
         const ka_option *option = settings->items[i].option;
         const char *value = settings->items[i].value, *form = option->value ? option->value : "";
         const char *bare = value + strspn(value, "<");
-        if (strstr(option->name, "source") || strcmp(option->name, "problem") == 0)
+        if (strstr(option->name, "source") || strcmp(option->name, "problem") == 0 ||
+            strcmp(option->name, "sandbox-read") == 0)
             offer_with_folder(s, value);
         else if (strcmp(form, "HEADER") == 0)
             json_array_append_new(names, json_stringn_nocheck(bare, strcspn(bare, ">")));
@@ -185,6 +187,20 @@ static void read_settings(search *s, const ka_settings *settings)
     KA_JSON_EACH (name, names)
         offer_everywhere(s, ka_json_as_text(name));
     json_decref(names);
+}
+
+/* What is wrong with the folder is left for the check to say. */
+static void offer_problem(search *s, const ka_entry *entry)
+{
+    const char *folder = ka_settings_get(&entry->settings, "problem");
+    ka_strings files = {0};
+    json_t *layout = NULL;
+    if (entry->files.count && ka_problem_is_folder(folder))
+        ka_problem_folder_read(folder, entry->files.items[0], &layout, &files, NULL);
+    for (int i = 0; i < files.count; i++)
+        offer(s, ".", files.items[i]);
+    json_decref(layout);
+    ka_strings_free(&files);
 }
 
 /* {"sha256": ..., "names": [...]}, borrowed from the memo. */
@@ -212,6 +228,7 @@ json_t *ka_sources_find(const ka_entry *entry, json_t *memo)
     for (int i = 0; i < entry->files.count; i++)
         offer_with_folder(&s, entry->files.items[i]);
     read_settings(&s, &entry->settings);
+    offer_problem(&s, entry);
     for (int i = 0; i < s.queue.count; i++) {
         const char *path = s.queue.items[i], *slash = strrchr(path, '/');
         char folder[PATH_MAX];

@@ -37,6 +37,8 @@ def cluster():
                 print(file=nodes.stdin, flush=True)
                 assert nodes.stdout.readline() == "killed\n"
 
-            yield SimpleNamespace(flags=("--ray", address), client=client, env=env, kill_node=kill_node)
+            yield SimpleNamespace(
+                flags=("--ray", address), client=client, env=env, kill_node=kill_node
+            )
             nodes.stdin.close()
             nodes.wait()

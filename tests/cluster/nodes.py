@@ -1,6 +1,7 @@
 """A Ray cluster on loopback: a head with no cores, and two nodes with two each.
 
-Prints its address and its client server's, then kills a node for each line of input. conftest.py sets the environment.
+Prints its address and its client server's, then kills a node for each line of input.
+conftest.py sets the environment.
 """
 
 import socket

@@ -70,6 +70,7 @@ def test_what_the_test_command_starts_dies_with_a_killed_run(tmp_path):
 
 
 @pytest.mark.loads_library
+@pytest.mark.slow
 def test_a_build_in_a_call_counts_against_its_own_limit(tmp_path):
     def waits_for(program, seconds, *flags):
         (tmp_path / program).unlink(missing_ok=True)

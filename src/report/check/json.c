@@ -169,6 +169,7 @@ json_t *ka_check_json(const ka_check_result *result)
                   ka_json_number(result->kernel_s), "covered", coverage_json(leading, gradients),
                   "not_covered", ka_gaps_json(&gaps), "passes", passes, "warnings",
                   ka_json_strings(&result->warnings), "failures", failures);
+    ka_workloads_json(result->workloads, rest);
     json_object_set_new(rest, "branches", ka_branches_json(&result->passes->branches));
     json_object_set_new(rest, "runner",
                         ka_json_string(leading->runner[0] ? leading->runner : NULL));

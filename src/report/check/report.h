@@ -30,4 +30,11 @@ json_t *ka_attributes_json(const ka_task *shape);
 void ka_text_add_field(ka_text *text, bool colour, ka_tone tone, const char *label,
                        const char *value, bool wrap);
 
+/* workloads.c: each takes a result's `workloads`, which may be NULL. */
+/** Adds its keys to a check's or a bench's JSON. */
+void ka_workloads_json(const json_t *workloads, json_t *json);
+void ka_workloads_text(const json_t *workloads, bool colour, ka_text *text);
+/** Adds a line for each record of --trace. `bench` is the JSON of a timing of them, or NULL. */
+void ka_trace_add(const json_t *workloads, const json_t *bench, ka_text *lines);
+
 #endif

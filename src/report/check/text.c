@@ -241,13 +241,15 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
         const ka_pass *pass = &result->passes[i];
         if (pass->kind == KA_PASS_STEERED)
             add_steered(pass, colour, text);
-        else if (pass->kind != KA_PASS_VECTORS && pass->kind != KA_PASS_EXHAUSTIVE)
+        else if (pass->kind != KA_PASS_VECTORS && pass->kind != KA_PASS_EXHAUSTIVE &&
+                 pass->kind != KA_PASS_WORKLOAD)
             add_coverage(pass, colour, text);
     }
     add_accuracy(result, colour, text);
     add_processor(result, colour, text);
     for (int i = 0; i < result->failure_count; i++)
         add_failure(problem, &result->failures[i], colour, text);
+    ka_workloads_text(result->workloads, colour, text);
     /* Next to a failure, what was left out is only its echo. */
     ka_strings gaps = {0};
     if (!result->failure_count)

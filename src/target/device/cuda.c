@@ -46,7 +46,8 @@ static bool claims(const ka_source *source)
         return source->cc && strstr(source->cc, "nvcc");
     if (device && strcmp(device, "cpu") == 0)
         return false;
-    return ka_source_has(source, "cu cuh ") || ka_source_includes_cuda(source) || starts_with(device, "cuda");
+    return ka_source_has(source, "cu cuh ") || ka_source_includes_cuda(source) ||
+           starts_with(device, "cuda");
 }
 
 static ka_code survey(const ka_source *source, ka_usage *usage, ka_error *error)

@@ -1,4 +1,4 @@
-#include "validate/tree.h"
+#include "formats/tree.h"
 
 #include <ctype.h>
 #include <string.h>

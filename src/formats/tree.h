@@ -1,6 +1,6 @@
 /** A YAML file as a tree, with errors that give the line. */
-#ifndef KA_VALIDATE_TREE_H
-#define KA_VALIDATE_TREE_H
+#ifndef KA_FORMATS_TREE_H
+#define KA_FORMATS_TREE_H
 
 #include "base/text.h"
 
