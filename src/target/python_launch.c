@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "target/cell.h"
+#include "target/imports.h"
 #include "target/python.h"
 #include "target/warmth.h"
 
@@ -94,6 +95,35 @@ static ka_code find_library(char path[PATH_MAX], ka_error *error)
     return KA_OK;
 }
 
+/* A file may set a variable, such as JAX_ENABLE_X64, and only then import the framework. */
+static bool may_set_variables(const ka_source *source)
+{
+    ka_strings files = {0};
+    for (int i = 0; i < source->files.count; i++)
+        ka_strings_add(&files, source->files.items[i]);
+    bool found = ka_imports_mention(&files, (const char *const[]){"environ", "putenv", NULL});
+    ka_strings_free(&files);
+    return found;
+}
+
+/* Adds the modules that may be imported before the source's own code runs; none if that code might
+ * notice, or if there would be little to gain. */
+static void list_warm_modules(const ka_source *source, ka_strings *modules)
+{
+    const char *framework = source->framework ? source->framework : "";
+    if (source->problem_file) {
+        /* A problem's files have always come after PyTorch. The outline and the reference would
+         * each import the last, which brings SymPy. */
+        ka_strings_add(modules, "kassay._problem_outline");
+        ka_strings_add(modules, "kassay._kernelbench");
+        ka_strings_add(modules, "kassay._shadow.shadow");
+        ka_strings_add(modules, "torch.fx.experimental.symbolic_shapes");
+    } else if ((strcmp(framework, "torch") == 0 || strcmp(framework, "jax") == 0) &&
+               !may_set_variables(source)) {
+        ka_strings_add(modules, framework);
+    }
+}
+
 ka_code ka_python_command(const ka_source *source, const char *question, const json_t *spec,
                           ka_strings *command, ka_strings *warm_command, ka_error *error)
 {
@@ -115,7 +145,7 @@ ka_code ka_python_command(const ka_source *source, const char *question, const j
         return ka_fail_memory(error);
 
     ka_strings modules = {0};
-    ka_warmth_modules(source, &modules);
+    list_warm_modules(source, &modules);
     const char *const start[] = {command->items[0], "-u", folder, "warm", library};
     for (int i = 0; modules.count && i < KA_COUNT(start); i++)
         ka_strings_add(warm_command, start[i]);

@@ -1,7 +1,6 @@
 #include "target/warmth.h"
 
 #include "target/cache.h"
-#include "target/imports.h"
 #include "target/threads.h"
 
 /* Nothing reads these as it is imported, so each process may have its own. */
@@ -9,33 +8,6 @@ static const char *const late_variables[] = {KA_INPUTS_VARIABLE "="};
 /* With one of these, OpenMP ties its threads to the cores that the process had when it loaded. */
 static const char *const binding_variables[] = {
     "OMP_PROC_BIND=", "OMP_PLACES=", "GOMP_CPU_AFFINITY=", "KMP_AFFINITY="};
-
-/* A file may set a variable, such as JAX_ENABLE_X64, and only then import the framework. */
-static bool may_set_variables(const ka_source *source)
-{
-    ka_strings files = {0};
-    for (int i = 0; i < source->files.count; i++)
-        ka_strings_add(&files, source->files.items[i]);
-    bool found = ka_imports_mention(&files, (const char *const[]){"environ", "putenv", NULL});
-    ka_strings_free(&files);
-    return found;
-}
-
-void ka_warmth_modules(const ka_source *source, ka_strings *modules)
-{
-    const char *framework = source->framework ? source->framework : "";
-    if (source->problem_file) {
-        /* A problem's files have always come after PyTorch. The outline and the reference would
-         * each import the last, which brings SymPy. */
-        ka_strings_add(modules, "kassay._problem_outline");
-        ka_strings_add(modules, "kassay._kernelbench");
-        ka_strings_add(modules, "kassay._shadow.shadow");
-        ka_strings_add(modules, "torch.fx.experimental.symbolic_shapes");
-    } else if ((strcmp(framework, "torch") == 0 || strcmp(framework, "jax") == 0) &&
-               !may_set_variables(source)) {
-        ka_strings_add(modules, framework);
-    }
-}
 
 static bool starts_with_any(const char *entry, const char *const *starts, int count)
 {

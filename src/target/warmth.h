@@ -3,11 +3,7 @@
 #define KA_TARGET_WARMTH_H
 
 #include "base/warm.h"
-#include "target/source.h"
-
-/** Adds the modules that may be imported before the source's own code runs; none if that code might
- * notice, or if there would be little to gain. */
-void ka_warmth_modules(const ka_source *source, ka_strings *modules);
+#include "base/text.h"
 
 /** Start from {0}. */
 typedef struct ka_warmth {
