@@ -2,8 +2,8 @@
 #ifndef KA_TARGET_WARMTH_H
 #define KA_TARGET_WARMTH_H
 
-#include "base/warm.h"
 #include "base/text.h"
+#include "base/warm.h"
 
 /** Start from {0}. */
 typedef struct ka_warmth {
