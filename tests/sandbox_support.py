@@ -23,6 +23,8 @@ def relu_source(before="", first=""):
 
 
 def python_kernel(folder, at_import, in_call="pass", name="k.py"):
+    # A program that a confined kernel starts has no /proc/self, which a preloaded ASan needs.
+    at_import = f"import os; os.environ.pop('LD_PRELOAD', None)\n{at_import}"
     (folder / name).write_text(f"{at_import}\ndef f(x):\n    {in_call}\n    return x.clip(0)\n")
 
 

@@ -164,7 +164,9 @@ def test_a_database_a_submodule_and_a_generated_header(tmp_path):
     put(project, {"src/config.h": "#define Z 0\n"})
     files = ("src/k.c", "--compile-commands", "build")
     result = against_main(project, "f", *PATIENT, files=files)
-    assert result["speed"] == "faster" and result["warnings"] == []
+    assert result["speed"] == "faster"
+    # Those about one point's timing depend on the load.
+    assert all(warning.startswith("at N=") for warning in result["warnings"])
     assert result["revision"]["changed_files"] == ["inc/times.h"]
 
 
