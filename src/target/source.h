@@ -34,15 +34,15 @@ typedef struct ka_source {
     /* No option gives these. */
     const ka_promises *promises;
     const ka_outline *outline;    /**< of the `problem_file` */
-    bool has_reference;           /**< which its device may be meant for */
-    bool makes_inputs;            /**< its line rewrites the inputs, and has no outputs */
     const ka_problem *definition; /**< see ka_source_define() */
     int64_t variant;              /**< reaches the line as ka_variant, without a rebuild */
-    bool built;                   /**< its `build` has been run */
-    bool compared;                /**< with one that has a `rev`, so it is built in the same way */
     ka_past *past;                /**< once it is open, if it has a `rev`: see target/history.h */
     const char *program;          /**< as in ka_runner */
     const char *exchange;         /**< a folder that it may write in, though sandboxed; or NULL */
+    bool has_reference;           /**< which its device may be meant for */
+    bool makes_inputs;            /**< its line rewrites the inputs, and has no outputs */
+    bool built;                   /**< its `build` has been run */
+    bool compared;                /**< with one that has a `rev`, so it is built in the same way */
     ka_tracing tracing;
     const atomic_bool *unwanted; /**< if another thread sets it, a build stops */
     const ka_target_kind *kind;  /**< NULL for the first that claims it */
