@@ -157,7 +157,7 @@ def test_flashinfers_set_supplies_stored_indices(tmp_path):
 TASK = """
 files:
   - {"name": "submission.py", "source": "@SUBMISSION@"}
-  - {"name": "utils.py", "source": "../shared.py"}
+  - {"name": "utils.py", "source": "../common.py"}
   - {"name": "reference.py", "source": "reference.py"}
 tests:
   - {"size": 8, "seed": 1, "halved": True}
@@ -193,7 +193,7 @@ def test_gpu_modes_problems_keep_their_structure_and_vary_the_rest(tmp_path):
     (tmp_path / "task").mkdir()
     (tmp_path / "task/task.yml").write_text(TASK)
     (tmp_path / "task/reference.py").write_text(REFERENCE)
-    (tmp_path / "shared.py").write_text("close = lambda a, b: a.allclose(b, atol=1e-3)")
+    (tmp_path / "common.py").write_text("close = lambda a, b: a.allclose(b, atol=1e-3)")
     naive = "((2 * x.double()).exp().float() - 1) / ((2 * x.double()).exp().float() + 1)"
     for name, tanh in {"right": "x.tanh()", "naive": naive}.items():
         (tmp_path / f"{name}.py").write_text(SUBMISSION.replace("TANH", tanh))
@@ -205,7 +205,7 @@ def test_gpu_modes_problems_keep_their_structure_and_vary_the_rest(tmp_path):
     report = validate(tmp_path, env=ENV)
     assert verdicts(report) == {"right": ("pass", None), "naive": ("fail", "value")}
     assert [k["check"]["stated"]["verdict"] for k in report["kernels"]] == ["pass", "pass"]
-    assert "shared.py" in [source["path"] for source in report["kernels"][0]["sources"]]
+    assert "common.py" in [source["path"] for source in report["kernels"][0]["sources"]]
 
 
 def test_another_right_decomposition_is_left_to_the_problems_own_test(tmp_path):
