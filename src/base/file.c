@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -173,6 +174,21 @@ static int remove_entry(const char *path, const struct stat *about, int kind, st
 void ka_folder_remove(const char *path)
 {
     nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+void ka_folder_sweep(const char *folder, int file_age_s, int folder_age_s)
+{
+    DIR *listing = opendir(folder);
+    for (struct dirent *item; listing && (item = readdir(listing));) {
+        char path[PATH_MAX];
+        struct stat about;
+        if (item->d_name[0] != '.' && ka_path_join(path, folder, item->d_name, NULL) == KA_OK &&
+            lstat(path, &about) == 0 &&
+            time(NULL) - about.st_mtime > (S_ISDIR(about.st_mode) ? folder_age_s : file_age_s))
+            ka_folder_remove(path);
+    }
+    if (listing)
+        closedir(listing);
 }
 
 static bool usable_cache(char path[PATH_MAX], const char *variable, const char *name)

@@ -46,6 +46,8 @@ bool ka_path_is_among(const char *path, const char *extensions);
 ka_code ka_folder_make(const char *path, ka_error *error);
 /** Removes the folder and all in it, without following links. */
 void ka_folder_remove(const char *path);
+/** Removes the files and the folders in it that have not changed for so many seconds. */
+void ka_folder_sweep(const char *folder, int file_age_s, int folder_age_s);
 /** A writable cache folder: $KASSAY_CACHE, else the user's, else a private one under $TMPDIR. */
 ka_code ka_cache_folder(char path[PATH_MAX], ka_error *error);
 

@@ -55,6 +55,18 @@ static void *helper_main(void *argument)
     return NULL;
 }
 
+bool ka_thread_start_deaf(pthread_t *thread, void *(*work)(void *context), void *context)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigdelset(&all, SIGBUS);
+    sigdelset(&all, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, work, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
 ka_pool *ka_pool_new(int threads)
 {
     int64_t wanted = ka_min(threads > 0 ? threads : ka_cpu_count(), KA_MAX_THREADS);
@@ -65,16 +77,9 @@ ka_pool *ka_pool_new(int threads)
     pthread_cond_init(&pool->posted, NULL);
     pthread_cond_init(&pool->drained, NULL);
 
-    /* Helpers inherit a full mask, so that signals stay with the program's own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS);
-    sigdelset(&all, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     while (pool->helper_count < wanted - 1 &&
-           pthread_create(&pool->helpers[pool->helper_count], NULL, helper_main, pool) == 0)
+           ka_thread_start_deaf(&pool->helpers[pool->helper_count], helper_main, pool))
         pool->helper_count++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pool;
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/common.h"
 
+#include <pthread.h>
+
 enum { KA_MAX_THREADS = 16 };
 
 /** Everywhere, a NULL pool means the calling thread alone. One thread drives a pool at a time. */
@@ -21,5 +23,8 @@ int ka_pool_threads(const ka_pool *pool);
 /** Does steps [0, count) in pieces of at most `grain`, and returns when all are done. A single
  * piece runs on the caller and wakes nobody. */
 void ka_pool_for(ka_pool *pool, int64_t count, int64_t grain, ka_pool_task *task, void *context);
+
+/** As pthread_create(), for a thread that leaves all signals but its own faults to the others. */
+bool ka_thread_start_deaf(pthread_t *thread, void *(*work)(void *context), void *context);
 
 #endif

@@ -2,12 +2,12 @@
  * only counts; the chunk with the worst fault is then shrunk and diagnosed as any case is. */
 #include "check/exhaustive.h"
 
+#include "base/pool.h"
 #include "cases/contract.h"
 #include "ops/elementwise/functions.h"
 
 #include <math.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 /* Long enough to hide the handing over, and short enough to stay in a core's own cache. */
@@ -296,13 +296,9 @@ static ka_code run_lanes(sweep *s)
     for (int i = 0; i < wanted; i++)
         lanes[i].sweep = s;
     lanes->leads = true;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     while (started < wanted &&
-           pthread_create(&lanes[started].thread, NULL, run_lane, &lanes[started]) == 0)
+           ka_thread_start_deaf(&lanes[started].thread, run_lane, &lanes[started]))
         started++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     run_lane(lanes);
     while (--started)
         pthread_join(lanes[started].thread, NULL);

@@ -1,6 +1,6 @@
 #include "steer/head_start.h"
 
-#include <signal.h>
+#include "base/pool.h"
 
 ka_source ka_source_traced(const ka_source *source, ka_tracing tracing, const atomic_bool *unwanted)
 {
@@ -9,16 +9,6 @@ ka_source ka_source_traced(const ka_source *source, ka_tracing tracing, const at
     traced.unwanted = unwanted;
     traced.sanitize = traced.in_process = false;
     return traced;
-}
-
-bool ka_thread_start_deaf(pthread_t *thread, void *(*work)(void *context), void *context)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, NULL, work, context) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
 }
 
 static void *build(void *context)

@@ -25,7 +25,5 @@ void ka_head_start_cancel(ka_head_start *start);
 /** The source as steering builds it. */
 ka_source ka_source_traced(const ka_source *source, ka_tracing tracing,
                            const atomic_bool *unwanted);
-/** As pthread_create(), for a thread that leaves every signal to the others. */
-bool ka_thread_start_deaf(pthread_t *thread, void *(*work)(void *context), void *context);
 
 #endif

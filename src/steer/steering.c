@@ -1,5 +1,7 @@
 #include "steer/steering.h"
 
+#include "base/pool.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>

@@ -5,7 +5,6 @@
 
 #include "base/random.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -144,29 +143,13 @@ ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_
     return KA_OK;
 }
 
-/* Removes builds that nobody has used for a month; and after a day, revisions and the scratch
- * folders that a kill left behind. */
-static void sweep(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    for (struct dirent *item; listing && (item = readdir(listing));) {
-        char path[PATH_MAX];
-        struct stat about;
-        if (item->d_name[0] != '.' && ka_path_join(path, folder, item->d_name, NULL) == KA_OK &&
-            lstat(path, &about) == 0 &&
-            time(NULL) - about.st_mtime > (S_ISDIR(about.st_mode) ? DAY_S : KEPT_DAYS * DAY_S))
-            ka_folder_remove(path);
-    }
-    if (listing)
-        closedir(listing);
-}
-
 ka_code ka_cache_begin(ka_cache_entry *entry, ka_error *error)
 {
     KA_TRY(ka_folder_make(entry->folder, error));
     KA_TRY(ka_path_join(entry->scratch, entry->folder, "scratch-XXXXXX", error));
+    /* The files are builds. The folders are revisions, and scratch that a kill left behind. */
     if (ka_entropy() % BUILDS_BETWEEN_SWEEPS == 0)
-        sweep(entry->folder);
+        ka_folder_sweep(entry->folder, KEPT_DAYS * DAY_S, DAY_S);
     clock_gettime(CLOCK_REALTIME, &entry->began);
     ka_interrupts_hold(&entry->mask);
     if (mkdtemp(entry->scratch))

@@ -7,7 +7,6 @@
 #include "target/kernel.h"
 #include "target/outline.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -55,20 +54,6 @@ static void name_scratch(const ka_source *source, char name[KA_DIGEST_SIZE])
     name[KA_DIGEST_SIZE / 2] = '\0';
 }
 
-static void sweep(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    for (struct dirent *item; listing && (item = readdir(listing));) {
-        char path[PATH_MAX];
-        struct stat about;
-        if (item->d_name[0] != '.' && ka_path_join(path, folder, item->d_name, NULL) == KA_OK &&
-            lstat(path, &about) == 0 && time(NULL) - about.st_mtime > KEPT_S)
-            ka_folder_remove(path);
-    }
-    if (listing)
-        closedir(listing);
-}
-
 /* The folder is made by whichever tool first needs it. */
 static ka_code choose_scratch(ka_kernel_cell *cell, const ka_source *source, ka_error *error)
 {
@@ -84,7 +69,7 @@ static ka_code choose_scratch(ka_kernel_cell *cell, const ka_source *source, ka_
     KA_TRY(ka_path_join(cell->scratch, all, name, error));
     utimensat(AT_FDCWD, cell->scratch, NULL, 0);
     if (cell->keeper.mark % CELLS_BETWEEN_SWEEPS == 0)
-        sweep(all);
+        ka_folder_sweep(all, KEPT_S, KEPT_S);
     /* A callable from a program keeps that program's caches. */
     for (int i = 0; (source->files.count || source->sandbox) && i < KA_COUNT(caches); i++)
         ka_strings_printf(&cell->rules, KA_RULE_ENV "%s=%s/%s", caches[i][0], cell->scratch,
