@@ -6,7 +6,7 @@ FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
 SANITIZED = -DKASSAY_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
 export KASSAY_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo test test-all test-build test-frameworks test-wheel test-browser test-ray test-arm test-gpu lint format bench bench-gpu fuzz soak clean
+.PHONY: all demo wheel test test-all test-build test-frameworks test-wheel test-browser test-ray test-arm test-gpu lint format bench bench-gpu fuzz soak clean
 MAKEFLAGS += --no-print-directory
 
 all:
@@ -18,6 +18,10 @@ demo:
 	@scripts/packages.sh install build
 	$(MAKE) all
 	scripts/demo.sh $(BUILD)/kassay
+
+wheel:
+	@scripts/packages.sh install build wheel
+	scripts/wheel.sh dist
 
 test-build:
 	@scripts/packages.sh install build test

@@ -1,9 +1,6 @@
 # libkassay, static and shared, from every folder of src/ but cli/; and the kassay program.
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(KASSAY_DEPS REQUIRED IMPORTED_TARGET jansson yaml-0.1 zlib libmd libseccomp)
-# Only the headers: the OpenCL library is loaded when a kernel needs it.
-find_path(KASSAY_OPENCL_HEADERS CL/cl.h REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/needs.cmake)
 include_directories(SYSTEM ${KASSAY_OPENCL_HEADERS})
 set(KASSAY_LIBS PkgConfig::KASSAY_DEPS Threads::Threads ${CMAKE_DL_LIBS} m)
 
@@ -46,11 +43,7 @@ endif()
 file(GLOB program_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cli/*.c)
 add_executable(kassay ${program_sources})
 kassay_flags(kassay)
-# Only its header: `kassay sim watch` loads the library. A project that links libkassay needs neither.
-if(KASSAY_TOP_LEVEL)
-  pkg_check_modules(KASSAY_HTTP REQUIRED libmicrohttpd>=0.9.73)
-  target_include_directories(kassay PRIVATE ${KASSAY_HTTP_INCLUDE_DIRS})
-endif()
+target_include_directories(kassay PRIVATE ${KASSAY_HTTP_INCLUDE_DIRS})
 target_link_libraries(kassay PRIVATE kassay_static ${KASSAY_LIBS})
 
 # The names that the installed package has. Inside another project, kassay::kassay follows that

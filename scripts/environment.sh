@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: environment.sh lint|frameworks|ray
+# usage: environment.sh lint|frameworks|ray|wheel
 # Prints the folder of that Python environment, after making it if need be. The environments live
 # outside the checkout, so that several checkouts share them.
 set -eu

@@ -25,6 +25,9 @@ BENCH_ONLY = (
     *("baseline", "sweep", "cache", "noise", "require", "max_time", "no_control"),
     *("record", "benchmark_json", "csv"),
 )
+# The pytest plug-in sets these: options for the calls that leave them out, and who gets each result.
+defaults: dict[str, Any] = {}
+listeners: list[Callable[[Result], None]] = []
 
 
 def _replay(kernel: Kernel, options: dict[str, Any], isolate: bool) -> str:
@@ -46,6 +49,14 @@ def _replay(kernel: Kernel, options: dict[str, Any], isolate: bool) -> str:
 
 
 def _run(command: str, kernel: Kernel, isolate: bool, options: dict[str, Any]) -> Result:
+    left_out = {name: value for name, value in defaults.items() if options.get(name) is None}
+    result = _judge_example(command, kernel, isolate, {**options, **left_out})
+    for listener in listeners:
+        listener(result)
+    return result
+
+
+def _judge_example(command: str, kernel: Kernel, isolate: bool, options: dict[str, Any]) -> Result:
     replay = _replay(kernel, options, isolate) if callable(kernel) else None
     example = options.pop("example")
     described = options["op"] is not None or options["signature"] is not None

@@ -125,6 +125,8 @@ const ka_command ka_command_bench = {
     .summary = "Is it really faster?",
     .example = "kassay bench gemm.c --op matmul --call 'gemm_tiled(a, b, out, M, N, K)' --baseline "
                "'gemm_plain(a, b, out, M, N, K)' --set M=512 --set K=512 --sweep N=128,512,2048",
+    .first = (const char *const[]){"op", "call", "baseline", "baseline-rev", "cflags", "dtype",
+                                   "set", "sweep", "require-speedup", NULL},
     .groups = ka_bench_option_groups,
     .run = run,
 };

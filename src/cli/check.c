@@ -123,6 +123,8 @@ const ka_command ka_command_check = {
     .summary = "Is this kernel right?",
     .example = "kassay check softmax.c --op softmax --call 'softmax_avx2(x, out, M, N)' --cflags "
                "'-mavx2 -mfma'",
+    .first = (const char *const[]){"op", "call", "cflags", "dtype", "dim", "set", "framework",
+                                   "problem", "effort", NULL},
     .groups = ka_check_option_groups,
     .run = run,
 };

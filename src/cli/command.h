@@ -20,6 +20,7 @@ typedef struct ka_command {
     int least_operands, most_operands;
     const char *summary; /**< NULL hides the command */
     const char *example;
+    const char *const *first;              /**< the flags that --help opens with, then NULL */
     const ka_option_group *const *groups;  /**< NULL-terminated; --json and --help are implied */
     int (*run)(ka_invocation *invocation); /**< returns the exit status */
 } ka_command;

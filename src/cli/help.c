@@ -46,6 +46,10 @@ void ka_cli_describe_command(ka_text *text, const ka_command *command)
     ka_text_printf(text, "usage: kassay %s %s%s[options]\n\n%s\n\nExample:\n  %s\n", command->name,
                    command->operands, *command->operands ? " " : "", command->summary,
                    command->example);
+    if (command->first)
+        ka_text_add(text, "\nWhat most runs need (all options follow, by subject):\n");
+    for (const char *const *name = command->first; name && *name; name++)
+        describe_option(text, ka_option_find(command->groups, *name));
     const ka_option_group *group;
     for (int i = 0; (group = ka_cli_option_group(command, i)); i++) {
         ka_text_printf(text, "\n%s:\n", group->title);

@@ -54,6 +54,7 @@ const ka_command ka_command_serve = {
     .operands = "",
     .summary = "Judge solutions as they arrive, a JSON object to a line",
     .example = "kassay serve --jobs 8 --no-bench < requests.jsonl",
+    .first = (const char *const[]){"jobs", "no-bench", "sandbox", "python", NULL},
     .groups = (const ka_option_group *const[]){&serve_options, &ka_source_options,
                                                &ka_problem_options, &ka_reference_options,
                                                &ka_framework_options, &ka_run_options,
