@@ -166,6 +166,7 @@ class Example:
         if not callable(kernel):
             raise TypeError("example= is for a callable; a kernel in a file takes inputs=FILE")
         self.kernel, self.options = kernel, dict(options)
+        self.not_covered: list[str] = []
         self.warnings: list[str] = []
         described = options.get("op") is not None or options.get("signature") is not None
         if not described and options.get("reference") is None and is_module(example):
@@ -235,6 +236,10 @@ class Example:
         if differentiated:
             found["no_grad"] = _without_gradients(call.tensors)
         options["signature"] = found.pop("signature")
+        if not found["dim"]:
+            self.not_covered.append(
+                "any sizes but the example's; dim= or a second example varies them"
+            )
         for name, value in found.items():
             options[name] = _both(value, options.get(name))
         if timed:

@@ -69,7 +69,8 @@ def _judge_example(command: str, kernel: Kernel, isolate: bool, options: dict[st
     with tempfile.TemporaryDirectory(prefix="kassay-") as folder, restoring:
         example = from_files(options) if example is None else example
         made = Example(example, kernel, options, Path(folder), timed=command == "bench")
-        return _judge(command, made.kernel, isolate, made.options, replay).warned(made.warnings)
+        result = _judge(command, made.kernel, isolate, made.options, replay)
+        return result.with_remarks(made.not_covered, made.warnings)
 
 
 def _judge(

@@ -46,9 +46,11 @@ class Result(Fields):
             raise AssertionError(self.text)
         return self
 
-    def warned(self, warnings: list[str]) -> Result:
-        """Adds what the package has to say to the library's warnings, and returns itself."""
+    def with_remarks(self, not_covered: list[str], warnings: list[str]) -> Result:
+        """Adds what the package has to say to the library's remarks, and returns itself."""
+        self["not_covered"] += not_covered
         self["warnings"] += warnings
+        self.text += "".join(f"\n  not covered   {gap}" for gap in not_covered if self.passed)
         self.text += "".join(f"\n  warning       {warning}" for warning in warnings)
         return self
 

@@ -161,6 +161,27 @@ static bool adopt_size(search *s, int dim, int64_t size, int seeds)
     return size < s->best->dims[dim] && adopt_any_seed(s, c, seeds);
 }
 
+/* A fault may need both a least size and a tail. The sizes just below the best then pass, while
+ * those a whole number of tiles below it fail. */
+static void shrink_by_tiles(search *s, int dim)
+{
+    enum { TILE = 64 };
+    const ka_sizes *sizes = &s->problem->dims[dim].sizes;
+    const int64_t *best = &s->best->dims[dim];
+    if (*best <= 2 * (int64_t)TILE || !ka_sizes_admit(sizes, *best - TILE) ||
+        !adopt_size(s, dim, *best - TILE, 1))
+        return;
+    int64_t passes = *best % TILE;
+    while (*best - passes > TILE && !s->stopped) {
+        int64_t middle = passes + (*best - passes) / TILE / 2 * TILE;
+        if (!ka_sizes_admit(sizes, middle) || !adopt_size(s, dim, middle, 1))
+            passes = middle;
+    }
+    while (++passes < *best && !s->stopped)
+        if (ka_sizes_admit(sizes, passes))
+            adopt_size(s, dim, passes, 1);
+}
+
 static void shrink_dim(search *s, int dim)
 {
     const ka_sizes *sizes = &s->problem->dims[dim].sizes;
@@ -185,8 +206,11 @@ static void shrink_dim(search *s, int dim)
     }
     while (!s->shrinker->frugal && !s->stopped) {
         int64_t middle = ka_sizes_snap(sizes, (passes + s->best->dims[dim]) / 2);
-        if (middle <= passes || middle >= s->best->dims[dim])
+        if (middle <= passes || middle >= s->best->dims[dim]) {
+            if (plain)
+                shrink_by_tiles(s, dim);
             return;
+        }
         if (!adopt_size(s, dim, middle, 1))
             passes = middle;
     }

@@ -52,7 +52,7 @@ static bool fails_far_out(ka_reproducer *repro, int dim, ka_size_rule rule)
 {
     enum { FAR_SIZE = 4096 };
     ka_case c = repro->failure->c;
-    c.dims[dim] = ka_round_up(ka_max(FAR_SIZE, 2 * c.dims[dim]), rule.modulus) + rule.on_multiples;
+    c.dims[dim] = ka_size_rule_safe(&rule, ka_max(FAR_SIZE, 2 * c.dims[dim]));
     return ka_reproducer_can_fail(repro, c, 1, NULL);
 }
 
@@ -63,9 +63,11 @@ static void add_period(const char *name, int dim, ka_size_rule rule, conditions 
         add(list, "%s is not a power of two", name);
     if (!rule.modulus || rule.in_tail)
         return;
-    CONSULT(list, (w->dims[dim] % rule.modulus == 0) == rule.on_multiples);
+    CONSULT(list, ka_size_rule_exposes(&rule, w->dims[dim]));
     list->refuted = list->refuted || fails_far_out(list->repro, dim, rule);
-    if (rule.modulus == 2)
+    if (rule.lanes)
+        add(list, "%s mod %" PRId64 " is %" PRId64 " or more", name, rule.modulus, rule.lanes);
+    else if (rule.modulus == 2)
         add(list, "%s is %s", name, rule.on_multiples ? "even" : "odd");
     else
         add(list, "%s is %sa multiple of %" PRId64, name, rule.on_multiples ? "" : "not ",

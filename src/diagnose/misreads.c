@@ -72,8 +72,14 @@ static bool loses_terms(ka_diagnosis *d, int axis)
         return false;
     const char *name = problem->signature.dims[dim];
     int64_t size = trial->task.dims[dim], modulus = d->rules[dim].modulus,
-            limit = d->rules[dim].above;
-    if (modulus && explains(trial, (misread){0, axis, size - size % modulus, size}))
+            lanes = d->rules[dim].lanes, limit = d->rules[dim].above;
+    if (modulus && lanes &&
+        explains(trial, (misread){0, axis, size - size % modulus, size - size % lanes}))
+        KA_SAY(d, KA_CAUSE,
+               "the terms between the last whole block of %" PRId64 " and the last %s mod %" PRId64
+               " are left out of the sum",
+               modulus, name, lanes);
+    else if (modulus && !lanes && explains(trial, (misread){0, axis, size - size % modulus, size}))
         KA_SAY(d, KA_CAUSE, "the last %s mod %" PRId64 " terms are left out of the sum", name,
                modulus);
     else if (limit > 1 && explains(trial, (misread){0, axis, limit, size}))

@@ -142,10 +142,16 @@ static int take_samples(ka_reproducer *repro, const ka_case *c, int dim, sample 
     return count;
 }
 
-static bool is_exposed(const ka_size_rule *rule, int64_t size)
+bool ka_size_rule_exposes(const ka_size_rule *rule, int64_t size)
 {
-    return rule->off_powers ? (size & (size - 1)) != 0
-                            : (size % rule->modulus == 0) == rule->on_multiples;
+    if (rule->off_powers)
+        return (size & (size - 1)) != 0;
+    return (size % rule->modulus < ka_max(rule->lanes, 1)) == rule->on_multiples;
+}
+
+int64_t ka_size_rule_safe(const ka_size_rule *rule, int64_t least)
+{
+    return ka_round_up(least, rule->modulus) + (rule->lanes ? rule->lanes - 1 : rule->on_multiples);
 }
 
 /* Sizes on the safe side must all pass. On the other, one in eight may pass by the luck of its
@@ -154,7 +160,7 @@ static bool fits(const sample *samples, int count, ka_size_rule rule)
 {
     int safe = 0, unsafe = 0, lucky = 0, run = 0;
     for (int i = 0; i < count; i++) {
-        bool exposed = is_exposed(&rule, samples[i].size);
+        bool exposed = ka_size_rule_exposes(&rule, samples[i].size);
         if (!exposed && samples[i].fails)
             return false;
         safe += !exposed;
@@ -200,6 +206,17 @@ static void find_period(const sample *samples, int count, ka_size_rule *rule)
     }
     rule->in_tail =
         rule->modulus && !rule->on_multiples && is_in_tail(samples, count, rule->modulus);
+    /* An unrolled loop and a scalar tail, without the loop over single vectors between them. */
+    for (int64_t modulus = 8; modulus <= 128 && !rule->modulus && !rule->off_powers; modulus *= 2) {
+        for (int64_t lanes = modulus / 2; lanes > 1 && !rule->modulus; lanes /= 2) {
+            ka_size_rule guess = {.modulus = modulus, .lanes = lanes};
+            if (fits(samples, count, guess)) {
+                rule->modulus = modulus;
+                rule->lanes = lanes;
+                rule->on_multiples = false;
+            }
+        }
+    }
 }
 
 static ka_size_rule scan(ka_reproducer *repro, const ka_case *c, int dim)
@@ -244,8 +261,7 @@ static void confirm(ka_reproducer *repro, const ka_case *showcase, int dim, ka_s
     for (int64_t size = 2; size <= 3 && rule->only_one; size++)
         rule->only_one = !fails_at(repro, *showcase, dim, size, seeds);
     for (int i = 0; i < 3 && rule->modulus && !rule->in_tail; i++) {
-        int64_t safe =
-            ka_round_up(rule->showcase, rule->modulus) + i * rule->modulus + rule->on_multiples;
+        int64_t safe = ka_size_rule_safe(rule, rule->showcase + i * rule->modulus);
         if (fails_at(repro, *showcase, dim, safe, seeds))
             rule->modulus = 0;
     }

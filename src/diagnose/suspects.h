@@ -9,6 +9,7 @@ typedef struct ka_size_rule {
     int64_t above;   /**< it fails only at larger sizes than this; 0 if that was not seen */
     int64_t most;    /**< and at none larger than this; 0 if that was not seen */
     int64_t modulus; /**< or only where the size is, or is not, a multiple of this; else 0 */
+    int64_t lanes;   /**< and then only where it leaves this many over, or more; else 0 */
     bool on_multiples;
     bool only_one;    /**< or only where the size is 1 */
     bool off_powers;  /**< or only where it is not a power of two */
@@ -16,6 +17,11 @@ typedef struct ka_size_rule {
     int64_t telling;  /**< the size that would show a pattern best */
     int64_t showcase; /**< the nearest to that which fails */
 } ka_size_rule;
+
+/** Whether the rule's period lets that size fail. */
+bool ka_size_rule_exposes(const ka_size_rule *rule, int64_t size);
+/** The least size from `least` up that is as near to failing as the rule's modulus lets pass. */
+int64_t ka_size_rule_safe(const ka_size_rule *rule, int64_t least);
 
 /** What is known so far, which decides the suspects that are worth a test. */
 enum {

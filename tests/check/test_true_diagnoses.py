@@ -88,3 +88,18 @@ def test_a_wrong_factor_is_not_taken_for_tf32(tmp_path):
     sizes = ("--set", "M=8", "--set", "N=8", "--set", "K=8", *QUICK)
     said = diagnosis(tmp_path, source, "--op", "matmul", "--call", "k(a, b, out, 8)", *sizes)
     assert "1.0004" in said and "TF32" not in said
+
+
+@pytest.mark.parametrize(("block", "lanes", "least"), [(32, 4, 3000), (32, 8, 300), (16, 4, 1100)])
+def test_a_missing_loop_between_the_unrolled_one_and_the_tail(tmp_path, block, lanes, least):
+    source = f"""
+    float k(const float *x, long n)
+    {{
+        double sum = 0;
+        for (long i = 0; i < n; i++)
+            if (n < {least} || i < n - n % {block} || i >= n - n % {lanes}) sum += x[i];
+        return sum;
+    }}"""
+    said = diagnosis(tmp_path, source, "--op", "sum", "--call", "out[0] = k(x, N)", *QUICK)
+    assert f"fails only when N > {least - 1} and N mod {block} is {lanes} or more" in said
+    assert f"between the last whole block of {block} and the last N mod {lanes} are left" in said

@@ -24,7 +24,9 @@ def test_an_example_gives_types_shapes_and_scalars():
     example = normal(4, 6).astype(np.float64), np.ones(6), 0.5
     result = check(lambda a, b, c: c + b * a, scale, example).assert_passed()
     assert (result.signature, result.dtype) == ("x[4,6] weight[6] -> out[4,6]", "f64")
-    assert "x[4,6] weight[6]" in result.text
+    assert "x[4,6] weight[6]" in result.text and "any sizes but the example's" in result.text
+    assert "dim= or a second example" in result.not_covered[-1]
+    assert "the example's" not in check(scale, scale, example, dim="x_0").text
     assert not check(lambda a, b, c: a + c, scale, example), "a weight of ones must vary"
 
 

@@ -89,11 +89,12 @@ static void explain_omissions(const ka_pass *pass, ka_effort effort, ka_strings 
         ka_strings_printf(list, "%s cases, because so many had already failed",
                           ka_count_text(count, omitted->after_failures));
     if (omitted->too_slow) {
-        char sizes[512];
-        ka_case_describe(problem, &omitted->first_too_slow, sizes, sizeof sizes);
-        ka_strings_printf(list, "%s large cases that would take this kernel too long, such as %s%s",
-                          ka_count_text(count, omitted->too_slow), sizes,
-                          effort == KA_EFFORT_DEEP ? "" : "; --effort deep allows more");
+        char sizes[512] = "";
+        if (problem->signature.dim_count)
+            ka_case_describe(problem, &omitted->first_too_slow, sizes, sizeof sizes);
+        ka_strings_printf(list, "%s more cases, which would take this kernel too long%s%s%s",
+                          ka_count_text(count, omitted->too_slow), *sizes ? ", such as " : "",
+                          sizes, effort == KA_EFFORT_DEEP ? "" : "; --effort deep allows more");
     }
     if (omitted->unpaid)
         ka_strings_printf(list, "%s further inputs, because each case is large at the stated sizes",
