@@ -77,6 +77,7 @@ fuzz:
 
 soak: fuzz
 	KASSAY_SEEDS=20 $(MAKE) test-all test-frameworks
+	KASSAY_SEEDS=20 $(MAKE) test-wheel
 	$(MAKE) test-arm ARM_TESTS=all
 	KASSAY_SEEDS=20 $(MAKE) test-ray PYTEST_FLAGS="-k batch_gets_the_same_verdicts"
 	$(MAKE) test-all BUILD=$(BUILD)-asan CMAKE_FLAGS="$(SANITIZED)" \

@@ -6,7 +6,8 @@
  * place, so what an addition loses depends on the term alone. Groups of n[k] equal terms are
  * independent of each other, and lose sqrt(sum of (n[k]*e[k])^2), with e[k] the most that one can.
  * A term equals another that is drawn at random with the chance n[k]/K. So a witness is drawn for
- * each stretch of the terms, and K times the sum of e^2 over its matches estimates that square. */
+ * each stretch of the terms, and K times the sum of e^2 over its matches estimates that square.
+ * docs/bounds.md gives R in full, with its measurements. */
 #include "ops/gauge.h"
 
 #include <math.h>

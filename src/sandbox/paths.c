@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <link.h>
 #include <linux/landlock.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -140,6 +141,16 @@ static void allow_system(const ruleset *set)
     }
 }
 
+/* The worker is this program again, and a wheel keeps its libraries outside the system's folders.
+ */
+static int allow_library(struct dl_phdr_info *library, size_t size, void *set)
+{
+    (void)size;
+    if (*library->dlpi_name == '/')
+        allow(set, library->dlpi_name, READ);
+    return 0;
+}
+
 /* procfs forgets an inode that nobody has open, and the rule would go with it; so these stay open.
  * CUDA's driver names its threads through the second, and fails to start if it cannot. */
 static void allow_own_process(const ruleset *set)
@@ -185,6 +196,7 @@ ka_code ka_paths_confine(char *const *rules, const char *shared_file, int abi, k
             ka_strings_add(&set.hidden, real);
     }
     allow_system(&set);
+    dl_iterate_phdr(allow_library, &set);
     allow_own_process(&set);
     allow(&set, shared_file, REWRITE & ~TRUNCATE);
     for (char *const *rule = rules; *rule; rule++)

@@ -5,25 +5,21 @@ import re
 import subprocess
 
 import pytest
-from support import BUILD, KASSAY, ROOT
+from manual import NEED_PYTORCH, README, script_of
+from support import BUILD, ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def script_of(page):
-    """The targets of make are left to .ci/run, which is how this test came to run."""
-    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S)
-    script = re.sub(r"^make .*\n", "", "".join(blocks), flags=re.M)
-    return re.sub(r"# exits (\d)$", r"&& exit 9 || test $? = \1", script, flags=re.M)
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+WITH_COMMANDS = [page for page in PAGES if script_of(page) and page not in NEED_PYTORCH]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", filter(script_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
 def test_commands(page, tmp_path):
     for name in ("benchmarks", "examples", "include", "python", "tests"):
         (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "build").mkdir()
-    (tmp_path / "build/kassay").symlink_to(KASSAY)
+    for name in ("kassay", "libkassay.a"):
+        (tmp_path / "build" / name).symlink_to(BUILD / name)
     done = subprocess.run(
         ["bash", "-exc", script_of(page)],
         cwd=tmp_path,

@@ -122,6 +122,14 @@ static void refine_pulls(query *at)
                     (double)ka_gauge_rises(at->score, at->keys) / 2;
 }
 
+/* With s a score, p its share, V a column of values, o the output, and `up` the number of rises of
+ * a running maximum:
+ *
+ *     a = 4 + |s| + |max s| + R(scale*q*k)                            a score's pull
+ *     g = sum(p*a*|V - o|) + R(p*V) + |o|*(4 + R(p) + up/2)
+ *     m = |o| + 2*norm(p*V), plus the effect of rounding each score
+ *
+ * A sink counts as a key whose value is 0. */
 static double whole_gauge(void *context, int64_t d)
 {
     query *at = context;
@@ -225,6 +233,7 @@ static void excuse_wide_scores(const query *at, ka_expected *expected)
     }
 }
 
+/* g = sum(p*a) + R(p) + up/2 + 4 + |lse|; m = 1, plus the effect of rounding each score. */
 static double lse_gauge(void *context, int64_t unused)
 {
     (void)unused;

@@ -19,6 +19,7 @@ static void fill_tables(ka_task *task, ka_random *random)
     }
 }
 
+/* g = m = |x1*cos| + |x2*sin|. */
 static void reference(ka_eval *eval, int64_t unit)
 {
     const ka_task *task = eval->task;

@@ -16,6 +16,7 @@ static void relu_reference(ka_eval *eval, int64_t unit)
     ka_eval_emit(eval, OUT, p.offset, p.n, &(ka_expected){.value = p.out.value});
 }
 
+/* g = |x| + |out|, for a kernel that goes through |x|; m = |out| below zero, for a stored slope. */
 static void leaky_relu_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);
@@ -29,6 +30,8 @@ static void leaky_relu_reference(ka_eval *eval, int64_t unit)
     ka_eval_emit_draft(eval, OUT, p.offset, p.n, p.out);
 }
 
+/* Below zero, g = 4*|alpha|, since exp(x) - 1 cancels; and m = |out| unless alpha is 1. Above
+ * it, g = x. */
 static void elu_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);
@@ -50,6 +53,7 @@ static void elu_reference(ka_eval *eval, int64_t unit)
     ka_eval_emit_draft(eval, OUT, p.offset, p.n, p.out);
 }
 
+/* g = 4, and m = out. */
 static void sigmoid_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);
@@ -58,6 +62,7 @@ static void sigmoid_reference(ka_eval *eval, int64_t unit)
                  &(ka_expected){.value = value, .g = ka_eval_filled(eval, p.n, 4), .m = value});
 }
 
+/* g = 4. */
 static void tanh_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);
@@ -66,6 +71,7 @@ static void tanh_reference(ka_eval *eval, int64_t unit)
                  &(ka_expected){.value = p.out.value, .g = ka_eval_filled(eval, p.n, 4)});
 }
 
+/* g = out*(4 + |x|): a rounding of x*log2(e) moves the result in proportion to x. */
 static void exp_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);

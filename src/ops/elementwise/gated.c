@@ -76,6 +76,7 @@ static const gating gelus[] = {{erf_gate, erf_leverage, &gelus[1]},
 typedef void drafter(ka_eval *eval, const gating *form, const ka_piece *p, const double *factor,
                      double *loose);
 
+/* g = 4*|x| and m = |out|. With SwiGLU's factor b, g = 4*|x*b| and m = 2*|out|. */
 static void draft_forward(ka_eval *eval, const gating *form, const ka_piece *p,
                           const double *factor, double *loose)
 {
@@ -102,6 +103,9 @@ static void draft_forward(ka_eval *eval, const gating *form, const ka_piece *p,
     }
 }
 
+/* With dy for the factor:
+ *
+ *     g = 4*|dy|*leverage(x)          m = 2*|dy|*(gate + |x*gate'|) */
 static void draft_derivative(ka_eval *eval, const gating *form, const ka_piece *p,
                              const double *factor, double *loose)
 {

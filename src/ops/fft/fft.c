@@ -69,6 +69,10 @@ static int64_t units(const ka_task *task)
     return ka_ceil_div(task->dims[DIM_M], rows_in_a_unit(task));
 }
 
+/* With P the largest prime factor of N, which a kernel may transform directly:
+ *
+ *     g = (2 + log2 N + sqrt(P))*(norm(x) + max |out|/2)
+ *     m = norm(x)*sqrt(1 + log2 N) + max |out| */
 static void reference(ka_eval *eval, int64_t unit)
 {
     const ka_task *task = eval->task;

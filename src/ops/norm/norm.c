@@ -12,6 +12,7 @@ static const double *parameter(ka_eval *eval, int tensor, int64_t n, double abse
                                                        : ka_eval_filled(eval, n, absent);
 }
 
+/* g = |weight|*gx + |bias|, with gx from ka_normal_take(); m = 2*|xh*weight|. */
 static void normalise(ka_eval *eval, int64_t unit)
 {
     ka_block block = ka_eval_block(eval->task, unit);

@@ -54,7 +54,10 @@ static average average_of(const ka_eval *eval, const double *terms, int64_t n)
                      sqrt(eval->rows->dot(terms, terms, n)) / count};
 }
 
-/* grad_x = r*(h - mean(h) - xh*mean(h*xh)), with h = grad_out*weight; rmsnorm has no mean(h). */
+/* g is r times: c times the sizes of the terms, plus the gauges of the two means. m is 2*r times
+ * the sizes of the terms and of those means.
+ *
+ * grad_x = r*(h - mean(h) - xh*mean(h*xh)), with h = grad_out*weight; rmsnorm has no mean(h). */
 static void draft_row(const ka_normal *normal, const double *h, double *spare, ka_draft out)
 {
     const ka_eval *eval = normal->eval;
@@ -95,7 +98,10 @@ static void input_gradient(ka_eval *eval, ka_block block)
     }
 }
 
-/* Sums grad_out*xh down each column for the weight, or grad_out alone for the bias. */
+/* For the weight, g = R(dy*xh) + sum(|dy|*gx) and m = |out| + 2*norm(dy*xh). For the bias,
+ * g = R(dy) and m = 0.
+ *
+ * Sums grad_out*xh down each column for the weight, or grad_out alone for the bias. */
 static void parameter_gradient(ka_eval *eval, int tensor)
 {
     const ka_task *task = eval->task;

@@ -27,6 +27,15 @@ static double welford_gauge(const double *xh, int64_t n, double variance, double
     return repeats / count * (squared * u <= 1 ? squared : (1 + log(squared * u)) / u) / 4;
 }
 
+/* With v the mean square plus eps, r = 1/sqrt(v), and N = 1 for l2norm:
+ *
+ *     c  = 4 + R(x^2)/(2*N*v)                       the relative gauge of r
+ *     gx = |xh|*c
+ *
+ * layernorm takes off the mean first. Its gauge gm also carries into c, through the variance:
+ *
+ *     gm = max(R(x), R(x - mean))/N + |mean|
+ *     gx = r*(gm + |x|) + |xh|*c */
 void ka_normal_take(ka_normal *normal, const double *x)
 {
     const ka_eval *eval = normal->eval;

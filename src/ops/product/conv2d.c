@@ -94,7 +94,14 @@ static double loudest_in_image(const tile *t)
     return loudest;
 }
 
-/* Winograd and FFT convolutions mix each pixel with others that its filter never meets, so part of
+/* Over the filter w and the image x:
+ *
+ *     g = R(t) + c*(norm(w) + |sum w|)*max |x|       c = 8*sqrt(16 + C), or 8 for a 1x1 filter
+ *
+ * c pays for Winograd's F(4x4, 3x3), which sums over channels terms some 30 times larger than the
+ * definition's.
+ *
+ * Winograd and FFT convolutions mix each pixel with others that its filter never meets, so part of
  * their error follows the image's largest value and not the terms. */
 static double whole_gauge(void *context, int64_t pixel)
 {

@@ -131,7 +131,9 @@ static void load_terms(stretch *s, int64_t j)
     s->terms[0] = s->old[j];
 }
 
-/* The old output is one more term, and a kernel may start from it: then every rounding of the
+/* g = R(t) over the products. m = 0; with alpha or beta, it is the sizes of both parts.
+ *
+ * The old output is one more term, and a kernel may start from it: then every rounding of the
  * sum happens at its size. */
 static double whole_gauge(void *context, int64_t j)
 {

@@ -48,7 +48,9 @@ static bool adds_exactly(const ka_eval *eval, const double *terms, int64_t n)
     return total <= 0x1p24;
 }
 
-/* `narrow_g` and `storage_factor` are what narrow operands add to the one sum of a dot product. */
+/* g = R(t), over the terms or the products; m = 0.
+ *
+ * `narrow_g` and `storage_factor` are what narrow operands add to the one sum of a dot product. */
 static void emit_sums(ka_eval *eval, int tensor, ka_block block, const double *terms,
                       double narrow_g, double storage_factor)
 {

@@ -89,6 +89,7 @@ static bool example_of(ka_logits *logits, int64_t row, example *e)
     return e->target >= 0;
 }
 
+/* g = L at the target, from ka_logits_gauge(); m = 1 + |out|. */
 static double loss_gauge(void *context, int64_t unused)
 {
     (void)unused;
@@ -119,6 +120,7 @@ static void loss_reference(ka_eval *eval, int64_t unit)
     }
 }
 
+/* g = |dy|*p*L, plus |dy| at the target. */
 static double gradient_gauge(void *context, int64_t j)
 {
     const example *e = context;
@@ -126,7 +128,9 @@ static double gradient_gauge(void *context, int64_t j)
     return fabs(e->weight) * (p * ka_logits_gauge(e->logits, e->start + j) + (j == e->target));
 }
 
-/* Frameworks keep log(p) in the storage type between the passes, so m grows with it. At the target
+/* m = |dy|*p*(3 + |ln p|), and 4*|dy|*(1 - p) at the target.
+ *
+ * Frameworks keep log(p) in the storage type between the passes, so m grows with it. At the target
  * m follows 1 - p: a confident row must keep its small gradient. */
 static void draft_storage_gauges(const example *e, int64_t row, ka_draft out)
 {

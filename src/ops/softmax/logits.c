@@ -43,6 +43,10 @@ double ka_logits_row_gauge(ka_logits *logits, int64_t row)
     return 4 + fabs(logits->top[row]) + logits->row_part[row];
 }
 
+/* With p the softmax, Z its total, and `up` the number of rises of a running maximum:
+ *
+ *     a = 4 + |x| + |max|                       the error of one exponent
+ *     L = a + sum(p*a) + R(p) + up/2 + ln Z */
 double ka_logits_gauge(ka_logits *logits, int64_t i)
 {
     if (logits->x[i] == -INFINITY)

@@ -15,6 +15,7 @@ typedef struct stretch {
     int64_t start;
 } stretch;
 
+/* g = p*L, with L from ka_logits_gauge(); m = 2*p. */
 static double softmax_gauge(void *context, int64_t j)
 {
     const stretch *s = context;
@@ -73,6 +74,7 @@ const ka_op ka_op_softmax = {
     .laws = ka_softmax_laws,
 };
 
+/* g = L, from ka_logits_gauge(); m = 1 + |out|. */
 static double log_softmax_gauge(void *context, int64_t j)
 {
     const stretch *row = context;

@@ -25,6 +25,9 @@ static void make_probabilities(ka_task *task, ka_random *random)
     }
 }
 
+/* With k = sum(y*dy):
+ *
+ *     g = y*(2*|dy| + 2*|k| + R(y*dy))          m = 2*y*(|dy| + |k| + norm(y*dy)) */
 static void reference(ka_eval *eval, int64_t unit)
 {
     ka_block block = ka_eval_block(eval->task, unit);

@@ -50,9 +50,9 @@ static void add_kernel(ka_text *text, const json_t *report, const json_t *kernel
     const json_t *failure = json_array_get(ka_kernel_failures(kernel), 0);
     const char *skipped = ka_json_text(json_object_get(kernel, "profile"), "skipped");
     ka_text details = {0};
-    /* With no diagnosis, the line above has the message. */
-    if (*ka_json_text(failure, "diagnosis"))
-        ka_text_printf(&details, "%s\n", ka_json_text(failure, "message"));
+    const char *message = ka_json_text(failure, "message");
+    if (!strstr(ka_kernel_remark(kernel).text, message))
+        ka_text_printf(&details, "%s\n", message);
     ka_validation_add_replay(&details, report, failure);
     if (strchr(ka_kernel_error(kernel), '\n'))
         ka_text_add(&details, ka_kernel_error(kernel));

@@ -1,0 +1,2 @@
+kernels:
+  - {problem: problem.py, source: "samples/*.py", max-time: 2}
