@@ -38,6 +38,8 @@ static const struct {
      KA_IDENTIFIED | KA_LOCATED | KA_EXPLAINED | KA_PATTERNED, KA_IDENTIFIED},
     {"precision", ka_suspect_precision, KA_COMPUTED, KA_IDENTIFIED | KA_LOCATED | KA_EXPLAINED,
      KA_IDENTIFIED},
+    {"approximation", ka_suspect_approximation, KA_COMPUTED,
+     KA_IDENTIFIED | KA_LOCATED | KA_EXPLAINED | KA_PATTERNED, KA_IDENTIFIED},
     {"unwritten", ka_suspect_unwritten, .unless = KA_IDENTIFIED | KA_LOCATED | KA_PATTERNED},
     {"positions", ka_suspect_positions, KA_CHEAP},
     {"threads", ka_suspect_threads},

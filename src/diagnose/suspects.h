@@ -65,10 +65,12 @@ ka_suspect ka_suspect_history, ka_suspect_swap, ka_suspect_stride, ka_suspect_fa
 ka_suspect ka_suspect_sizes;
 ka_suspect ka_suspect_stage, ka_suspect_showcase, ka_suspect_computed, ka_suspect_other_operator,
     ka_suspect_ignored_attribute, ka_suspect_pattern, ka_suspect_other_attribute,
-    ka_suspect_narrow_sums, ka_suspect_precision, ka_suspect_unwritten;
+    ka_suspect_unwritten;
 ka_suspect ka_suspect_lost_terms, ka_suspect_broadcast;
 ka_suspect ka_suspect_conditions;
 ka_suspect ka_suspect_values;
+/* In arithmetic.c. */
+ka_suspect ka_suspect_narrow_sums, ka_suspect_precision, ka_suspect_approximation;
 /* In positions.c. */
 ka_suspect ka_suspect_positions;
 /* In packing.c and fp8_cores.c. */

@@ -103,3 +103,43 @@ def test_a_missing_loop_between_the_unrolled_one_and_the_tail(tmp_path, block, l
     said = diagnosis(tmp_path, source, "--op", "sum", "--call", "out[0] = k(x, N)", *QUICK)
     assert f"fails only when N > {least - 1} and N mod {block} is {lanes} or more" in said
     assert f"between the last whole block of {block} and the last N mod {lanes} are left" in said
+
+
+ATTENTION = """
+#include <math.h>
+typedef _Float16 half;
+void attend(const half *q, const half *k, const half *v, half *out, long n)
+{
+    float total = 0, top = -INFINITY;
+    SUM sum = 0;
+    for (long j = 0; j < n; j++)
+        top = fmaxf(top, q[0] * (float)k[j]);
+    for (long j = 0; j < n; j++) {
+        float share = expf(q[0] * (float)k[j] - top);
+        total += share;
+        sum += j < STOP ? share * v[j] : 0;
+    }
+    out[0] = sum / total;
+}"""
+
+
+@pytest.mark.parametrize(("kept_in", "stop"), [("half", "n"), ("float", "2048"), ("float", "400")])
+def test_attentions_narrow_accumulator_is_told_from_a_loop_that_stops(tmp_path, kept_in, stop):
+    source = ATTENTION.replace("SUM", kept_in).replace("STOP", stop)
+    given = ("--op", "attention", "--dtype", "f16", "--call", "attend(q, k, v, out, N)", *QUICK)
+    said = diagnosis(tmp_path, source, *given)
+    assert ("rounded to f16, as in a narrow accumulator" in said) == (kept_in == "half"), said
+
+
+@pytest.mark.parametrize("op", ["tanh", "exp", "elu"])
+def test_a_16_bit_polynomial_may_be_an_ulp_out_and_a_rougher_one_is_named(op):
+    exact = {"tanh": "tanhf(v)", "exp": "expf(v)", "elu": "expm1f(v)"}[op]
+
+    def result(error):
+        line = f"float v = x[i]; out[i] = {exact} * (1 + {error} * 0x1p-11f * sinf(1e3f * v));"
+        given = ("--dtype", "f16", "--range", "x=-4:-0.1", "--include", "<math.h>", *QUICK)
+        return check("--op", op, "--call", f"for (long i = 0; i < N; i++) {{ {line} }}", *given)
+
+    assert result(0.9)["verdict"] == "pass"
+    said = result(2)["failures"][0]["diagnosis"]
+    assert " ULP from the true one" in said and "--ulp" in said

@@ -30,12 +30,28 @@ static void leaky_relu_reference(ka_eval *eval, int64_t unit)
     ka_eval_emit_draft(eval, OUT, p.offset, p.n, p.out);
 }
 
-/* Below zero, g = 4*|alpha|, since exp(x) - 1 cancels; and m = |out| unless alpha is 1. Above
- * it, g = x. */
+/* A polynomial for a 16-bit output is only made good to about its last place: m = |out|/2 allows
+ * that one rounding more. This is that share of |out|. */
+static double polynomial_share(const ka_eval *eval)
+{
+    return ka_dtype_roundoff(eval->task->tensors[OUT].dtype) > eval->arithmetic.u ? 0.5 : 0;
+}
+
+static const double *polynomial_gauge(const ka_eval *eval, const ka_piece *p)
+{
+    double share = polynomial_share(eval);
+    for (int64_t i = 0; share > 0 && i < p->n; i++)
+        p->out.m[i] = share * fabs(p->out.value[i]);
+    return share > 0 ? p->out.m : NULL;
+}
+
+/* Below zero, g = 4*|alpha|, since exp(x) - 1 cancels; and m = |out|, or a polynomial's if alpha is
+ * 1. Above it, g = x. */
 static void elu_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);
     double alpha = eval->task->attrs[0], *power = ka_eval_room(eval, p.n);
+    double share = alpha == 1 ? polynomial_share(eval) : 1;
 #pragma omp simd
     for (int64_t i = 0; i < p.n; i++)
         power[i] = p.x[i] > 0 ? 0 : p.x[i];
@@ -47,7 +63,7 @@ static void elu_reference(ka_eval *eval, int64_t unit)
 #pragma omp simd
     for (int64_t i = 0; i < p.n; i++) {
         double falling = alpha * (power[i] - 1);
-        p.out.m[i] = alpha == 1 ? 0 : fabs(falling);
+        p.out.m[i] = share * fabs(falling);
         p.out.value[i] = p.x[i] > 0 ? p.x[i] : falling;
     }
     ka_eval_emit_draft(eval, OUT, p.offset, p.n, p.out);
@@ -62,22 +78,27 @@ static void sigmoid_reference(ka_eval *eval, int64_t unit)
                  &(ka_expected){.value = value, .g = ka_eval_filled(eval, p.n, 4), .m = value});
 }
 
-/* g = 4. */
+/* g = 4, and m is a polynomial's. */
 static void tanh_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);
     eval->maths->tanh(p.x, p.out.value, p.n);
     ka_eval_emit(eval, OUT, p.offset, p.n,
-                 &(ka_expected){.value = p.out.value, .g = ka_eval_filled(eval, p.n, 4)});
+                 &(ka_expected){.value = p.out.value,
+                                .g = ka_eval_filled(eval, p.n, 4),
+                                .m = polynomial_gauge(eval, &p)});
 }
 
-/* g = out*(4 + |x|): a rounding of x*log2(e) moves the result in proportion to x. */
+/* g = out*(4 + |x|): a rounding of x*log2(e) moves the result in proportion to x. m
+ * is a polynomial's. */
 static void exp_reference(ka_eval *eval, int64_t unit)
 {
     ka_piece p = ka_piece_load(eval, unit);
     eval->maths->exp(p.x, p.out.value, p.n);
     eval->rows->weigh(p.out.value, p.x, 4, p.out.g, p.n);
-    ka_eval_emit(eval, OUT, p.offset, p.n, &(ka_expected){.value = p.out.value, .g = p.out.g});
+    ka_eval_emit(
+        eval, OUT, p.offset, p.n,
+        &(ka_expected){.value = p.out.value, .g = p.out.g, .m = polynomial_gauge(eval, &p)});
 }
 
 #define UNARY(op_name)                                                                             \
