@@ -117,13 +117,15 @@ static ka_code diagnose_small(climb *self, ka_failure *failure)
     return code;
 }
 
-/* The solution failed at the reduced sizes. A wrong value there is believed, unless its code names
- * a size that was changed; anything else is just what assuming its own sizes would lead to. */
+/* The solution failed at the reduced sizes. A wrong value or type there is believed, unless its
+ * code names a size that was changed; anything else is just what assuming its own sizes would lead
+ * to. The words are those of demand_type() in _frameworks.py. */
 static ka_code reconsider(climb *self, ka_check_result *result)
 {
     const ka_outline *outline = self->outline;
     const ka_failure *failure = result->failures;
-    bool computed = ka_fault_is_numeric(failure->fault);
+    bool computed = ka_fault_is_numeric(failure->fault) ||
+                    strstr(failure->finding.message, ", but should have the dtype ");
     int planned = outline->rungs[KA_RUNG_OWN].searching_cases;
     if (planned && (!computed || outline->spelled)) {
         ka_check_result reduced = *result;

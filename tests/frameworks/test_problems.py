@@ -117,6 +117,11 @@ def test_a_solution_that_runs_only_at_sizes_that_cannot_fit_is_not_called_wrong(
     assert "may assume them" in result["error"]
 
 
+def test_no_size_excuses_a_wrong_type(files):
+    result = run_json(*files(HUGE, solution("return (x - x.mean(1, keepdim=True)).double()")))
+    assert result["verdict"] == "fail" and "dtype" in result["failures"][0]["message"]
+
+
 def test_sizes_that_cannot_fit_are_not_timed(files):
     result = run_json("bench", *files(HUGE, "ModelNew = Model")[1:])
     assert "shrink them with --set batch_size=" in result["error"]
