@@ -1,6 +1,7 @@
 #include "steer/head_start.h"
 
 #include "base/pool.h"
+#include "target/file_kinds.h"
 
 ka_source ka_source_traced(const ka_source *source, ka_tracing tracing, const atomic_bool *unwanted)
 {
@@ -24,8 +25,10 @@ static void *build(void *context)
 
 bool ka_head_start_suits(const ka_source *source)
 {
-    return !source->in_process && ka_source_has(source, "c cc cpp cxx c++ C cu ") &&
-           !ka_source_has(source, "py cl ");
+    bool compiled = false;
+    for (int i = 0; i < source->files.count; i++)
+        compiled |= ka_file_is_includable(source->files.items[i]);
+    return compiled && !source->in_process && !ka_source_has(source, "py cl ");
 }
 
 void ka_head_start_begin(ka_head_start *start, const ka_source *source, const ka_problem *problem)

@@ -70,17 +70,24 @@ def test_verdict(name, request):
 
 
 def outcome(result):
-    return result["verdict"], result["cases"], [failure["case"] for failure in result["failures"]]
+    return result["verdict"], [failure["case"] for failure in result["failures"]]
+
+
+def is_slow(result):
+    """Beyond the core, such a kernel gets the cases that its processor time allows."""
+    return any("too long" in gap for gap in result["not_covered"])
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(len(SEEDS) == 1, reason="it takes hours, so only make soak runs it")
 @pytest.mark.parametrize("name", KERNELS)
 def test_eight_busy_loops_change_nothing(name):
-    idle = outcome(check_kernel(name))
+    idle = check_kernel(name)
     loops = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(8)]
     try:
-        assert outcome(check_kernel(name)) == idle
+        busy = check_kernel(name)
+        assert outcome(busy) == outcome(idle)
+        assert busy["cases"] == idle["cases"] or is_slow(busy) or is_slow(idle)
     finally:
         for loop in loops:
             loop.kill()

@@ -40,6 +40,24 @@ def test_a_report(tmp_path):
     )
 
 
+def test_a_saved_case_of_packed_blocks():
+    given = ("--op", "dot", "--dtype", "a=q4_0,b=q8_0,out=f32", "--load", STORED / "second/case")
+    (expected,) = np.load(STORED / "second/case/out.expected.npy")
+    assert_passes(*given, "--call", f"(void)a; (void)b; (void)N; out[0] = {float(expected)}")
+    failure_of("value", *given, "--call", "(void)a; (void)b; out[0] = N")
+
+
+def test_a_suite_and_its_report(tmp_path):
+    def verdicts(report):
+        return {kernel["name"]: kernel["verdict"] for kernel in report["kernels"]}
+
+    report = json.loads((STORED / "second/report.json").read_text())
+    assert run("report", STORED / "second/report.json", "--out", tmp_path).returncode == 1
+    assert json.loads((tmp_path / "report.json").read_text()) == report
+    again = run_json("validate", STORED / "second", "--no-bench", "--out", tmp_path / "again")
+    assert verdicts(again) == verdicts(report) and len(set(verdicts(report).values())) == 4
+
+
 def digest_of_inputs(op, dtype, case, folder):
     """A line that names everything and writes nothing fails, so its inputs are saved."""
     listed = OPERATORS[op]

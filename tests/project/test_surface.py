@@ -6,6 +6,7 @@ tests/api/test_abi.c and tests/install do the same for the C interface.
 """
 
 import inspect
+import json
 import re
 import tempfile
 from pathlib import Path
@@ -18,6 +19,8 @@ PINNED = Path(__file__).with_name("surface.txt")
 EXAMPLES = ROOT / "examples"
 SOFTMAX = (EXAMPLES / "softmax/softmax.c", "--op", "softmax", "--effort", "quick")
 RIGHT = "softmax(x, out, M, N)"
+EACH_ROOT = "for (long i = 0; i < N; i++) out[i] = __builtin_sqrtf(x[i])"
+SQUARE_ROOT = ("--op", "sqrt", "--call", EACH_ROOT, "--effort", "quick")
 SMALL = ("--height", 3, "--rounds", 2, "--batch", 8)
 # The keys of these objects are the user's names; and not every machine has counters.
 OPEN_OBJECTS = {"dims", "attributes", "scratch", "settings", "counters"}
@@ -60,6 +63,7 @@ def json_keys(folder):
     program = (EXAMPLES / "sim/vector_add.json", "--memory", EXAMPLES / "sim/vectors.json")
     samples = {
         "check": ("check", *SOFTMAX, "--call", "softmax_blocked(x, out, M, N)"),
+        "ulp": ("check", *SQUARE_ROOT, "--ulp", 1, "--exhaustive", "--range", "x=1:1.001"),
         "error": ("check", "--op", "none"),
         "bench": ("bench", *SOFTMAX, "--call", RIGHT, *timed),
         "compare": ("compare", *tables),
@@ -71,15 +75,24 @@ def json_keys(folder):
     }
     for name, args in samples.items():
         yield from keys_of(run_json(*args), f"json {name}: ")
-    report = run_json("validate", Path(__file__).with_name("stored"), "--out", folder)
+    stored = Path(__file__).with_name("stored")
+    request = json.dumps({"id": 1, "source": str(SOFTMAX[0]), "call": RIGHT})
+    wholes = [
+        ("validate", run_json("validate", stored, "--out", folder)),
+        ("validate", run_json("validate", stored / "second", "--no-bench", "--out", folder)),
+        ("serve", json.loads(run("serve", "--no-bench", *SOFTMAX[1:], input=request).stdout)),
+    ]
     nested = re.compile(r"\.(check|bench)\.")
-    yield from (key for key in keys_of(report, "json validate: ") if not nested.search(key))
+    for name, whole in wholes:
+        yield from (key for key in keys_of(whole, f"json {name}: ") if not nested.search(key))
 
 
 def python_names():
     for module in (kassay, kassay.vliw):
         for name in module.__all__:
             yield f"python {module.__name__}.{name}"
+            if getattr(module, name) is kassay.Grader:
+                yield from (f"python kassay.Grader.{m}" for m in dir(kassay.Grader) if m[0] != "_")
             if inspect.isfunction(function := getattr(module, name)):
                 for place, parameter in enumerate(inspect.signature(function).parameters.values()):
                     by_place = f" at {place}" * (parameter.kind < parameter.VAR_POSITIONAL)
