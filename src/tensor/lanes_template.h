@@ -2,7 +2,7 @@
 #ifndef KA_TENSOR_LANES_TEMPLATE_H
 #define KA_TENSOR_LANES_TEMPLATE_H
 
-#include "tensor/rows.h"
+#include "tensor/dtype.h"
 
 #include <math.h>
 #ifdef __F16C__

@@ -1,5 +1,7 @@
 /* The body of a ka_rows table. The including file defines ROWS_TABLE, its name, and LANES, the
  * doubles in a vector; VECTOR_MATHS(name) if it can call libmvec; and NEON if it has that. */
+#include "tensor/rows.h"
+
 #include "tensor/functions_template.h"
 #include "tensor/transfer_template.h"
 

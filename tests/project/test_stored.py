@@ -54,6 +54,11 @@ def test_a_suite_and_its_report(tmp_path):
     report = json.loads((STORED / "second/report.json").read_text())
     assert run("report", STORED / "second/report.json", "--out", tmp_path).returncode == 1
     assert json.loads((tmp_path / "report.json").read_text()) == report
+    markdown = (tmp_path / "report.md").read_text()
+    check = next(kernel["check"] for kernel in report["kernels"] if kernel["name"] == "simd")
+    branches = check["branches"]
+    assert "{paths} paths followed; {lines_run} of {lines} lines ran".format(**branches) in markdown
+    assert f"N={check['covered']['largest'][0]['N']}" in markdown and "Timed by" in markdown
     again = run_json("validate", STORED / "second", "--no-bench", "--out", tmp_path / "again")
     assert verdicts(again) == verdicts(report) and len(set(verdicts(report).values())) == 4
 

@@ -117,12 +117,18 @@ static void write_benchmarks(const ka_writer *w, const json_t *kernel, size_t in
         ka_text_free(&svg);
     }
     write_points(w, bench, true);
-    const json_t *context = json_object_get(json_array_get(points, 0), "context");
+    const json_t *first = json_array_get(points, 0), *context = json_object_get(first, "context");
     say(w, "Measured on", KA_NEUTRAL,
         ka_line_of("%s; %s, %.0f thread(s), %s cache; %s", ka_json_text(context, "hardware"),
                    ka_json_text(context, "dtype"), ka_json_figure(context, "threads"),
                    ka_json_text(context, "cache"), ka_json_text(context, "date"))
             .text);
+    ka_line timer = ka_line_of("%s", ka_json_text(context, "timer"));
+    double host_s = figure_of(first, 0, "host_s");
+    if (!isnan(host_s))
+        ka_append(timer.text, sizeof timer.text, "; the host takes %s to queue a call",
+                  ka_word_duration(host_s).text);
+    say(w, "Timed by", KA_NEUTRAL, timer.text);
 }
 
 static ka_word percent(const json_t *row, const char *key)
@@ -186,6 +192,24 @@ static void write_list(const ka_writer *w, const char *label, ka_mood mood, cons
     ka_text_free(&list);
 }
 
+static void write_coverage(const ka_writer *w, const json_t *check)
+{
+    const json_t *branches = json_object_get(check, "branches");
+    ka_text text = {0};
+    KA_JSON_EACH (dims, json_object_get(json_object_get(check, "covered"), "largest"))
+        ka_text_printf(&text, "%s%s", text.length ? "; " : "", ka_sizes_line(dims).text);
+    say(w, "Largest cases", KA_NEUTRAL, ka_text_string(&text));
+    ka_text_free(&text);
+    if (!ka_json_says(branches, "status", "followed"))
+        return;
+    double paths = ka_json_figure(branches, "paths"), lines = ka_json_figure(branches, "lines");
+    ka_line line = ka_line_of("%.0f path%s followed", paths, paths == 1 ? "" : "s");
+    if (lines > 0)
+        ka_append(line.text, sizeof line.text, "; %.0f of %.0f lines ran",
+                  ka_json_figure(branches, "lines_run"), lines);
+    say(w, "Branches", KA_NEUTRAL, line.text);
+}
+
 /* Releases `paths`. */
 static void write_paths(const ka_writer *w, const char *label, json_t *paths)
 {
@@ -244,6 +268,7 @@ void ka_write_kernel(const ka_writer *w, const json_t *kernel, size_t index, boo
     const json_t *bench = json_object_get(json_object_get(kernel, "bench"), "warnings");
     write_list(w, "Warnings", KA_DOUBTFUL,
                json_array_size(bench) ? bench : json_object_get(check, "warnings"));
+    write_coverage(w, check);
     write_list(w, "Not covered", KA_NEUTRAL, json_object_get(check, "not_covered"));
     write_sources(w, kernel);
     w->as->section_end(w->text);
