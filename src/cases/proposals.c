@@ -308,6 +308,10 @@ static void propose_apart(ka_planner *p)
         for (int k = 0; k < count && traits & KA_PATTERN_APART; k++) {
             ka_case c = ka_draw_around(p, ka_planner_inner_dim(p), lengths[k % KA_COUNT(lengths)],
                                        p->patterns[i]);
+            /* Many indices leave no place unused, and a large case affords few calls to find one.
+             */
+            if (k >= KA_COUNT(lengths) && k % 4)
+                c = ka_draw_small(p, 2, p->patterns[i]);
             ka_planner_keep(
                 p, &c, KA_TREAT_AS_IS, 0.06 + 0.4 * k / count,
                 ka_planner_settle(p, &c, -1, p->usual_cap, traits & KA_PATTERN_IGNORED));

@@ -62,6 +62,15 @@ def test_what_the_reference_ignores_is_poisoned():
     assert replay(failure)["verdict"] == "fail"
 
 
+@pytest.mark.slow
+def test_ignored_places_are_found_among_long_tables_and_wide_pages():
+    given = ("unused_slots.c", "q, kc, vc, table, len, out, B, T, D", "--dim", "D=64,128")
+    given += ("--signature", "q[B,D] kc[P,16,D] vc[P,16,D] table:i32[B,T] len:i32[B] -> out[B,D]")
+    given += ("--range", "table=0:P-1", "--range", "len=1:16*T")
+    result = assert_passes(*twin("wrong", *given), quietly=False)
+    assert any("places that the reference ignores" in warning for warning in result["warnings"])
+
+
 def test_a_value_that_a_maximum_passes_over_is_not_ignored():
     def line(step):
         return f"out[0] = x[0]; for (long i = 1; i < N; i++) out[0] = {step}"
