@@ -122,7 +122,8 @@ bool ka_suspect_approximation(ka_diagnosis *d)
     ka_dtype dtype = problem->tensors[problem->signature.input_count].dtype;
     if (problem->fixed_tolerance || problem->exact || problem->gradients ||
         !ka_problem_is_elementwise(problem) || problem->signature.input_count != 1 ||
-        ka_dtypes[dtype].narrow || !is_unconditional(problem, &d->showcase, d->rules))
+        !ka_dtype_is_real(dtype) || ka_dtypes[dtype].narrow ||
+        !is_unconditional(problem, &d->showcase, d->rules))
         return false;
     double ulps = 0;
     const ka_case *cases[] = {&d->failure->c, &d->showcase};
