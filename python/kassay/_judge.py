@@ -25,7 +25,7 @@ BENCH_ONLY = (
     *("baseline", "sweep", "cache", "noise", "require", "max_time", "no_control"),
     *("record", "benchmark_json", "csv"),
 )
-# The pytest plug-in sets these: options for the calls that leave them out, and who gets each result.
+# The pytest plug-in sets these: options for calls that leave them out, and who gets each result.
 defaults: dict[str, Any] = {}
 listeners: list[Callable[[Result], None]] = []
 
