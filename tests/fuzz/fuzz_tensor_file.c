@@ -12,7 +12,8 @@ static void use(const ka_array *array)
     ka_judge_arrays(array, array, &request, NULL, &judgement, NULL);
     if (judgement.comparison.status != KA_CLOSE_IDENTICAL)
         abort();
-    if (!array->rank || !ka_array_count(array))
+    /* A packed array has no strides to turn round. */
+    if (!array->rank || !ka_array_count(array) || ka_dtype_is_packed(array->dtype))
         return;
     ka_array backwards = *array;
     backwards.data = (const char *)array->data + (array->shape[0] - 1) * array->stride_bytes[0];
