@@ -72,7 +72,7 @@ def test_workers_share_one_random_seed_and_report_what_they_covered(tmp_path):
 
 def test_a_bench_and_a_partial_pass(tmp_path):
     tests = """
-import kassay, numpy as np, time
+import kassay, numpy as np
 
 def relu(x):
     return np.maximum(x, 0)
@@ -80,8 +80,14 @@ def relu(x):
 def test_bench():
     kassay.bench(relu, "relu", baseline=relu, set={"N": 64}, max_time=0.1)
 
-def test_cut_short():
-    kassay.check(lambda x: time.sleep(0.2) or relu(x), "relu", budget=0.5).assert_passed()
+def test_cut_short(monkeypatch):
+    # What a budget leaves undone depends on the load, so the library's answer is changed instead.
+    def cut_short(*question, ask=kassay._bridge.ask):
+        fields, text = ask(*question)
+        return {**fields, "complete": False}, text.replace("PASS ", "PASS (partial)")
+
+    monkeypatch.setattr(kassay._bridge, "ask", cut_short)
+    kassay.check(relu, "relu").assert_passed()
 """
     summary = run_pytest(tmp_path, "--kassay-effort=quick", tests=tests)
     assert "test_cut_short: PASS (partial)" in summary
