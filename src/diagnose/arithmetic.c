@@ -4,6 +4,7 @@
 #include "cases/contract.h"
 #include "cases/values.h"
 #include "judge/wording.h"
+#include "tensor/ulps.h"
 
 #include <math.h>
 
@@ -73,13 +74,9 @@ static bool stalls_along_the_keys(ka_diagnosis *d)
     int keys = ka_signature_dim(&problem->signature, "N");
     int64_t held = (int64_t)(1 / problem->arithmetic.u_storage);
     ka_case probe = ka_case_plainest(problem);
-    const ka_pattern *patterns[KA_MAX_PATTERNS];
-    int count = ka_patterns_in(problem, probe.generator, patterns), found = 0;
-    while (found < count && strcmp(patterns[found]->name, "one_signed") != 0)
-        found++;
-    if (keys < 0 || found == count || d->failure->c.dims[keys] >= held)
+    probe.values = ka_pattern_named(problem, probe.generator, "one_signed");
+    if (keys < 0 || !probe.values || d->failure->c.dims[keys] >= held)
         return false;
-    probe.values = patterns[found];
     probe.dims[keys] = ka_sizes_snap(&problem->dims[keys].sizes, TIMES_LONGER * held);
     if (!ka_reproducer_fails(d->repro, &probe))
         return false;
@@ -106,14 +103,6 @@ bool ka_suspect_narrow_sums(ka_diagnosis *d)
     return true;
 }
 
-static double error_in_ulps(const ka_problem *problem, const ka_miss *miss)
-{
-    const ka_dtype dtype = problem->tensors[miss->tensor].dtype;
-    double size = fmax(fabs(miss->expected), ka_dtypes[dtype].smallest_normal);
-    return ldexp(fabs(miss->got - miss->expected),
-                 ka_dtypes[dtype].precision_bits - 1 - ilogb(size));
-}
-
 /* A polynomial that is a term short misses the bound only here and there, and never by much. */
 bool ka_suspect_approximation(ka_diagnosis *d)
 {
@@ -130,7 +119,9 @@ bool ka_suspect_approximation(ka_diagnosis *d)
     for (int i = 0; i < KA_COUNT(cases); i++) {
         if (!ka_reproducer_fails(d->repro, cases[i]))
             return false;
-        double error = error_in_ulps(problem, &d->repro->latest.tally.first);
+        const ka_miss *miss = &d->repro->latest.tally.first;
+        double error;
+        ka_ulps_between(dtype, &miss->got, &miss->expected, NULL, 1, &error);
         if (!(error <= MOST_ULPS))
             return false;
         ulps = i ? ulps : error;
