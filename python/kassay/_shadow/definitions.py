@@ -44,8 +44,11 @@ def _attention(
     else:
         sink = sink[:, None, None]
     every = torch.cat([scores, sink.expand(*scores.shape[:3], 1)], -1)
-    # Like a flash kernel, this goes through each row's logsumexp, so the bound allows for that.
-    return (scores - every.logsumexp(-1, keepdim=True)).exp() @ v
+    # The bound must allow for a flash kernel. That goes through each row's logsumexp, and gets the
+    # gradient of that from its output. The second term is zero, and takes autograd the same way.
+    total = every.logsumexp(-1, keepdim=True)
+    out = (scores - total.detach()).exp() @ v
+    return out - (total - total.detach()) * out.detach()
 
 
 def _varlen_attention(
