@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(kassay VERSION 0.1.0 LANGUAGES C
+project(kassay VERSION 0.2.0 LANGUAGES C
   DESCRIPTION "Checks that an optimised kernel is right, and really faster")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" KASSAY_TOP_LEVEL)

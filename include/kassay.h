@@ -19,7 +19,7 @@
 extern "C" {
 #endif
 
-#define KA_VERSION "0.1.0"
+#define KA_VERSION "0.2.0"
 
 #if defined(__GNUC__)
 #define KA_API __attribute__((visibility("default")))

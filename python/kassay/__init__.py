@@ -15,7 +15,7 @@ from ._results import Fields, Result
 from ._score import score
 from ._timing import time_callable
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Fields",
