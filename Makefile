@@ -4,9 +4,11 @@ CMAKE_FLAGS ?=
 PYTHON ?= /usr/bin/python3
 FRAMEWORKS = $(shell scripts/environment.sh frameworks)/bin/python
 SANITIZED = -DKASSAY_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
+SEEDS ?= 20
+SOAK_STAGES = soak-seeds soak-frameworks soak-sanitized soak-wheel soak-arm soak-ray fuzz
 export KASSAY_BUILD = $(abspath $(BUILD))
 
-.PHONY: all demo wheel test test-all test-build test-frameworks test-wheel test-browser test-ray test-arm test-gpu lint format bench bench-gpu fuzz soak clean
+.PHONY: all demo wheel test test-all test-build test-frameworks test-wheel test-browser test-ray test-arm test-gpu lint format bench bench-gpu soak $(SOAK_STAGES) clean
 MAKEFLAGS += --no-print-directory
 
 all:
@@ -75,13 +77,30 @@ fuzz:
 	@scripts/packages.sh install build test lint
 	scripts/fuzz.sh $(BUILD)-fuzz $(or $(SECONDS),60) $(ONLY)
 
-soak: fuzz
-	KASSAY_SEEDS=20 $(MAKE) test-all test-frameworks
-	KASSAY_SEEDS=20 $(MAKE) test-wheel
+# What .ci/run has no time for. It goes on after a stage has failed.
+soak:
+	$(MAKE) -k $(SOAK_STAGES)
+
+soak-seeds soak-frameworks soak-wheel soak-ray: export KASSAY_SEEDS = $(SEEDS)
+
+soak-seeds:
+	$(MAKE) test-all PYTEST_FLAGS="-m soak $(PYTEST_FLAGS)"
+
+soak-frameworks:
+	$(MAKE) test-frameworks PYTEST_FLAGS="-m soak $(PYTEST_FLAGS)"
+
+soak-wheel:
+	$(MAKE) test-wheel
+
+soak-arm:
 	$(MAKE) test-arm ARM_TESTS=all
-	KASSAY_SEEDS=20 $(MAKE) test-ray PYTEST_FLAGS="-k batch_gets_the_same_verdicts"
+
+soak-ray:
+	$(MAKE) test-ray PYTEST_FLAGS="-k batch_gets_the_same_verdicts"
+
+soak-sanitized:
 	$(MAKE) test-all BUILD=$(BUILD)-asan CMAKE_FLAGS="$(SANITIZED)" \
-	    PYTEST_FLAGS="--ignore tests/project/test_docs.py --ignore tests/device/test_cuda_build.py"
+	    PYTEST_FLAGS="-m slow --ignore tests/project/test_docs.py --ignore tests/device/test_cuda_build.py"
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-*

@@ -10,6 +10,11 @@ os.environ["KASSAY_CACHE"] = str(BUILD / "test-cache" / os.environ.get("PYTEST_X
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_itemcollected(item):
+    if "seed" in item.fixturenames:
+        item.add_marker("soak")
+
+
 def pytest_runtest_setup(item):
     if NEEDS_PRELOAD and item.get_closest_marker("loads_library"):
         pytest.skip("test_preloaded.py runs it")

@@ -1,4 +1,7 @@
-"""Runs the built program. KASSAY_BUILD names the build folder; KASSAY_SEEDS, how many seeds."""
+"""Runs the built program. KASSAY_BUILD names the build folder.
+
+`make soak` sets KASSAY_SEEDS, to the number of seeds that it tries after the usual one.
+"""
 
 import json
 import os
@@ -9,7 +12,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KASSAY_BUILD", ROOT / "build"))
 KASSAY = BUILD / "kassay"
-SEEDS = range(1, 1 + int(os.environ.get("KASSAY_SEEDS", "1")))
+SOAKING = "KASSAY_SEEDS" in os.environ
+SEEDS = range(2, 2 + int(os.environ["KASSAY_SEEDS"])) if SOAKING else range(1, 2)
 SANITIZED = "KASSAY_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 # A sanitized library loads only into a Python that started with the sanitizer's run-time library.
 NEEDS_PRELOAD = SANITIZED and "libasan" not in os.environ.get("LD_PRELOAD", "")

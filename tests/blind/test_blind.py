@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 from checking import check
-from support import SANITIZED, SEEDS
+from support import SANITIZED, SEEDS, SOAKING
+
+pytestmark = pytest.mark.soak
 
 KERNELS = {
     f"{path.parent.name}/{kernel['name']}": {**kernel, "source": path.parent / kernel["source"]}
@@ -56,7 +58,7 @@ def check_kernel(name):
 
 @pytest.mark.slow
 @pytest.mark.skipif(SANITIZED, reason="it is about the plan, which other tests run sanitized")
-@pytest.mark.parametrize("name", KERNELS if len(SEEDS) > 1 else MENDED + SAMPLED)
+@pytest.mark.parametrize("name", KERNELS if SOAKING else MENDED + SAMPLED)
 def test_verdict(name, request):
     kernel = KERNELS[name]
     if name == MISSED:
@@ -79,9 +81,10 @@ def is_slow(result):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(len(SEEDS) == 1, reason="it takes hours, so only make soak runs it")
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.skipif(not SOAKING, reason="it takes hours, so only make soak runs it")
+@pytest.mark.parametrize("name", list(KERNELS)[:: max(20 // len(SEEDS), 1)])
 def test_eight_busy_loops_change_nothing(name):
+    """A soak of fewer than 20 seeds takes that share of the kernels."""
     idle = check_kernel(name)
     loops = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(8)]
     try:

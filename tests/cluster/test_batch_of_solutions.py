@@ -5,7 +5,7 @@ import shutil
 import signal
 
 from grading import PROBLEMS, bystanders, served, write_batch
-from support import ROOT, SEEDS, tool
+from support import ROOT, SOAKING, tool
 from validate_support import journal, start, validate, verdicts, wait_until
 
 # More jobs than cores, so that several solutions of a problem ask its reference the same at once.
@@ -15,7 +15,7 @@ PATIENCE_S = 3600
 
 def test_a_batch_gets_the_same_verdicts_locally_resumed_served_and_on_ray(cluster, tmp_path):
     python = tool(ROOT / "scripts/environment.sh", "frameworks").strip() + "/bin/python"
-    problems = len(PROBLEMS) if len(SEEDS) > 1 else 1
+    problems = len(PROBLEMS) if SOAKING else 1
     with bystanders(tmp_path) as targets:
         batch = write_batch(tmp_path, problems, targets=targets, python=python)
 

@@ -8,9 +8,10 @@ import importlib.util
 import kassay
 import pytest
 import torch
-from support import ROOT, SEEDS
+from support import ROOT, SEEDS, SOAKING
 
-SOAKING = len(SEEDS) > 1
+pytestmark = pytest.mark.soak
+
 USUAL = "distillation_loss", "document_attention", "moe_route_combine", "rmsnorm_quantise"
 HARD_VALUES = "normal", "positive", "tiny", "large", "offset", "dominant"
 

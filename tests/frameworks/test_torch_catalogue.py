@@ -3,7 +3,7 @@
 import kassay
 import pytest
 import torch
-from support import SEEDS, run_json
+from support import SEEDS, SOAKING, run_json
 from torch_operators import OPERATORS, addmm, eager_attention, masked_attention
 
 INTEGER = {"qmatmul", "qmatmul_acc"}
@@ -18,7 +18,6 @@ NO_GRADIENTS = {
 LIMITS = {"varlen_attention": {"B": "1:5", "M": "1:300", "N": "1:300", "H": "1:8"}}
 TYPES = ["f32", "f16", "bf16"]
 # `make soak` has the time that CI has not: for normal effort, and for every 16-bit gradient.
-SOAKING = len(SEEDS) > 1
 EFFORT = "normal" if SOAKING else "quick"
 NARROW_GRADIENTS = {("softmax", "bf16"), ("layernorm", "f16"), ("gelu", "bf16"), ("matmul", "f16")}
 GRADIENTS = [
@@ -89,6 +88,14 @@ def test_gradients(op, dtype, seed):
 def test_a_product_into_its_output():
     kassay.check(addmm, "matmul", framework="torch", effort="quick").assert_passed()
     kassay.check(torch.bmm, "matmul", framework="torch", dim={"B": "1:9"}).assert_passed()
+
+
+def test_attention_gradients_allow_for_a_row_term_taken_from_the_output():
+    """With one key, the gradient of a score is the difference of two sums of the same products."""
+    case = "v2,M=5,H=2,D=7,N=1,G=1,B=1,values:normal,seed:8744"
+    case += ",q_offsets.in_order:1,k_offsets.in_order:1"
+    options = {"framework": "torch", "gradients": True, "case": case}
+    kassay.check(OPERATORS["varlen_attention"], "varlen_attention", **options).assert_passed()
 
 
 def test_attention_gradients_allow_for_a_saved_logsumexp_but_not_a_wrong_factor():

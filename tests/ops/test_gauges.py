@@ -4,33 +4,33 @@ One quick check for each family keeps this short. make soak takes every variant 
 """
 
 import pytest
-import support
 from margins import FAMILIES
+from support import SEEDS, SOAKING
 
-SOAK = len(support.SEEDS) > 1
-EFFORT = ("--effort", "normal" if SOAK else "quick")
+EFFORT = ("--effort", "normal" if SOAKING else "quick")
 RIGHT = [
     (name, variant, dtype)
     for turn, (name, family) in enumerate(FAMILIES.items())
     for index, variant in enumerate(family.right)
     for place, dtype in enumerate(family.dtypes)
-    if SOAK or (index == len(family.right) - 1 and place == turn % len(family.dtypes))
+    if SOAKING or (index == len(family.right) - 1 and place == turn % len(family.dtypes))
 ]
 WRONG = [
     (name, variant, "f32")
     for name, family in FAMILIES.items()
-    for variant in (family.wrong if SOAK else family.wrong[:1])
+    for variant in (family.wrong if SOAKING else family.wrong[:1])
 ]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", support.SEEDS[:3])
+@pytest.mark.parametrize("seed", SEEDS[:3])
 @pytest.mark.parametrize(("name", "variant", "dtype"), RIGHT)
 def test_right_kernels_pass(name, variant, dtype, seed):
     result = FAMILIES[name].check(variant, dtype, "--seed", seed, *EFFORT)
     assert result["verdict"] == "pass", result["failures"]
 
 
+@pytest.mark.soak
 @pytest.mark.parametrize(("name", "variant", "dtype"), WRONG)
 def test_near_misses_fail(name, variant, dtype):
     result = FAMILIES[name].check(variant, dtype, "--oracle", "differential")

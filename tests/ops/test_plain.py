@@ -4,14 +4,13 @@ The operators take the types in turn, at quick effort. make soak runs a default 
 """
 
 import pytest
-import support
 from plain import PLAIN, check_plain
+from support import SEEDS, SOAKING
 
-SOAK = len(support.SEEDS) > 1
 CASES = [
     (op, dtype)
     for turn, (op, family) in enumerate(PLAIN.items())
-    for dtype in (family.dtypes if SOAK else [family.dtypes[turn % len(family.dtypes)]])
+    for dtype in (family.dtypes if SOAKING else [family.dtypes[turn % len(family.dtypes)]])
 ]
 
 
@@ -19,9 +18,9 @@ def test_every_operator_has_one():
     assert set(PLAIN) == {op["name"] for op in support.run_json("ops")["operators"]}
 
 
-@pytest.mark.parametrize("seed", support.SEEDS[:3])
+@pytest.mark.parametrize("seed", SEEDS[:3])
 @pytest.mark.parametrize(("op", "dtype"), CASES)
 def test_passes(op, dtype, seed):
-    result = check_plain(op, dtype, "--seed", seed, "--effort", "normal" if SOAK else "quick")
+    result = check_plain(op, dtype, "--seed", seed, "--effort", "normal" if SOAKING else "quick")
     assert result["verdict"] == "pass", result.get("failures") or result["error"]
     assert result["covered"]["laws"]
