@@ -5,7 +5,7 @@ The operators take the types in turn, at quick effort. make soak runs a default 
 
 import pytest
 from plain import PLAIN, check_plain
-from support import SEEDS, SOAKING
+from support import SEEDS, SOAKING, run_json
 
 CASES = [
     (op, dtype)
@@ -15,7 +15,7 @@ CASES = [
 
 
 def test_every_operator_has_one():
-    assert set(PLAIN) == {op["name"] for op in support.run_json("ops")["operators"]}
+    assert set(PLAIN) == {op["name"] for op in run_json("ops")["operators"]}
 
 
 @pytest.mark.parametrize("seed", SEEDS[:3])
