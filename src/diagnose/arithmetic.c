@@ -74,7 +74,7 @@ static bool stalls_along_the_keys(ka_diagnosis *d)
     int keys = ka_signature_dim(&problem->signature, "N");
     int64_t held = (int64_t)(1 / problem->arithmetic.u_storage);
     ka_case probe = ka_case_plainest(problem);
-    probe.values = ka_pattern_named(problem, probe.generator, "one_signed");
+    probe.values = ka_pattern_with(problem, probe.generator, KA_PATTERN_LIKE_TERMS);
     if (keys < 0 || !probe.values || d->failure->c.dims[keys] >= held)
         return false;
     probe.dims[keys] = ka_sizes_snap(&problem->dims[keys].sizes, TIMES_LONGER * held);

@@ -60,6 +60,7 @@ enum {
     KA_PATTERN_PATCHY = 1 << 24,      /**< the parts of a row differ */
     KA_PATTERN_MIXED = 1 << 25,       /**< each row follows another pattern */
     KA_PATTERN_POSITIVE = 1 << 26,    /**< all above zero, so that a total only grows */
+    KA_PATTERN_LIKE_TERMS = 1 << 27,  /**< each output is a mean of nearly equal terms */
     KA_PATTERN_ENDS = 1 << 29,        /**< the ends of a --range, infinite ones too */
     KA_PATTERN_IGNORED = 1 << 30,     /**< NaN is then put where a user's reference ignores it */
 };

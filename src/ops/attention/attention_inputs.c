@@ -107,7 +107,7 @@ static void fill_peaked(const ka_span *span, double *values)
 /* clang-format off */
 #define SHAPED_SCORES                                                                              \
     {"one_signed", "positive values under nearly equal scores", "a narrow accumulator",            \
-     fill_one_signed, .traits = KA_PATTERN_FAVOURED},                                              \
+     fill_one_signed, .traits = KA_PATTERN_FAVOURED | KA_PATTERN_LIKE_TERMS},                      \
     {"trend", "scores that rise or fall along the keys", "a missing rescale", fill_trend,          \
      .traits = KA_PATTERN_FAVOURED},                                                               \
     {"far_scores", "scores that are all far from zero",                                            \
