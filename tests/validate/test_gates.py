@@ -132,3 +132,5 @@ def test_a_wrong_baseline_is_an_error_and_not_the_candidates(tmp_path):
     report = validate(tmp_path)
     assert report["verdict"] == "error" and report["kernels"][0]["correct"]
     assert "the baseline is wrong" in report["kernels"][0]["cause"]
+    said = run("report", tmp_path / "kassay-report").stdout
+    assert "1 of 1 kernel correct (100%); 1 could not be timed." in said

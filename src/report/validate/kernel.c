@@ -250,7 +250,8 @@ void ka_write_kernel(const ka_writer *w, const json_t *kernel, size_t index, boo
             ka_line_of("%.0f cases; the worst error is %.2g of its bound",
                        ka_json_figure(check, "cases"), ka_json_figure(check, "worst_error_ratio"))
                 .text);
-    quote(w, "Could not judge", KA_DOUBTFUL, ka_kernel_error(kernel));
+    quote(w, ka_kernel_bench_erred(kernel) ? "Could not time" : "Could not judge", KA_DOUBTFUL,
+          ka_kernel_error(kernel));
     if (!json_array_size(failures) && !*ka_kernel_error(kernel))
         say(w, "Cause", ka_kernel_rank(kernel) ? KA_DOUBTFUL : KA_BAD,
             ka_json_text(kernel, "cause"));

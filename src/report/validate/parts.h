@@ -40,6 +40,8 @@ ka_line ka_point_line(const json_t *bench, const json_t *point);
 ka_word ka_speedup_word(const json_t *estimate);
 /** Those of its check, or else of its bench. */
 const json_t *ka_kernel_failures(const json_t *kernel);
+/** Whether it passed its check, and then could not be timed. */
+bool ka_kernel_bench_erred(const json_t *kernel);
 /** Why its check or bench could not judge, or "". */
 const char *ka_kernel_error(const json_t *kernel);
 /** Adds a failure's replay, as a command for the folder in which kassay was started. */

@@ -56,7 +56,10 @@ ka_line ka_validation_headline(const json_t *report)
     if (ka_json_says(stages, "style", "fail"))
         return ka_line_of("The style check failed, so the run stopped there.");
     double count = ka_json_figure(summary, "kernels") - fmax(ka_json_figure(summary, "skipped"), 0);
-    double errors = ka_json_figure(summary, "errors");
+    double untimed = 0;
+    KA_JSON_EACH (kernel, json_object_get(report, "kernels"))
+        untimed += ka_kernel_bench_erred(kernel);
+    double errors = ka_json_figure(summary, "errors") - untimed;
     double correct = ka_json_figure(summary, "correct"), slow = ka_json_figure(summary, "too_slow");
     ka_line line =
         ka_line_of("%.0f of %.0f kernel%s correct (%.3g%%)", correct, count, count == 1 ? "" : "s",
@@ -82,6 +85,8 @@ ka_line ka_validation_headline(const json_t *report)
                       ka_json_figure(summary, counts[i][0]), counts[i][1]);
     if (slow > 0)
         ka_append(line.text, sizeof line.text, "; %.0f short of the required speedup", slow);
+    if (untimed > 0)
+        ka_append(line.text, sizeof line.text, "; %.0f could not be timed", untimed);
     if (errors > 0)
         ka_append(line.text, sizeof line.text, "; %.0f could not be judged", errors);
     ka_append(line.text, sizeof line.text, "%s.",
@@ -191,6 +196,11 @@ const json_t *ka_kernel_failures(const json_t *kernel)
     return json_array_size(failures)
                ? failures
                : json_object_get(json_object_get(kernel, "bench"), "failures");
+}
+
+bool ka_kernel_bench_erred(const json_t *kernel)
+{
+    return ka_json_says(json_object_get(kernel, "bench"), "verdict", "error");
 }
 
 const char *ka_kernel_error(const json_t *kernel)
