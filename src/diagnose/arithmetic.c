@@ -31,6 +31,11 @@ static bool is_exact_on_integers(ka_diagnosis *d)
     return exact;
 }
 
+static bool passes_if_declared(ka_diagnosis *d, const ka_case *c, double roundoff)
+{
+    return ka_reproducer_fails(d->repro, c) && !ka_trial_weigh(d->trial, roundoff).wrong;
+}
+
 /* Cheap arithmetic is wrong nearly everywhere, by a little, and passes once it is declared. */
 bool ka_suspect_precision(ka_diagnosis *d)
 {
@@ -47,7 +52,8 @@ bool ka_suspect_precision(ka_diagnosis *d)
     if (precision.standard &&
         (ka_trial_weigh(d->trial, precision.roundoff).wrong || !is_exact_on_integers(d)))
         precision = ka_word_rough_precision(bits);
-    if (ka_trial_weigh(d->trial, precision.roundoff).wrong)
+    if (ka_trial_weigh(d->trial, precision.roundoff).wrong ||
+        !passes_if_declared(d, &d->failure->c, precision.roundoff))
         return false;
     if (precision.standard) {
         KA_SAY(d, KA_CAUSE, "the errors look like %s arithmetic", precision.name);
@@ -58,11 +64,6 @@ bool ka_suspect_precision(ka_diagnosis *d)
                precision.flag);
     }
     return true;
-}
-
-static bool passes_if_declared(ka_diagnosis *d, const ka_case *c, double roundoff)
-{
-    return ka_reproducer_fails(d->repro, c) && !ka_trial_weigh(d->trial, roundoff).wrong;
 }
 
 /* A total of p bits stops growing once it holds 2^p like terms, so a mean of far more of them comes

@@ -18,8 +18,11 @@ bool ka_outputs_fit(ka_trial *trial, ka_task variant, int64_t least_outputs)
         if (variant.tensors[i].count != task->tensors[i].count)
             return false;
     ka_tally tally;
-    return ka_judge_task(&trial->judge, &variant, &tally, NULL) == KA_OK && !tally.wrong &&
-           !tally.excused && tally.telling && tally.judged >= least_outputs;
+    trial->judge.until_missed = true;
+    ka_code code = ka_judge_task(&trial->judge, &variant, &tally, NULL);
+    trial->judge.until_missed = false;
+    return code == KA_OK && !tally.wrong && !tally.excused && tally.telling &&
+           tally.judged >= least_outputs;
 }
 
 static double largest_error(ka_trial *trial, const ka_task *task)

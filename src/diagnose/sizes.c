@@ -72,12 +72,13 @@ static int64_t find_band_end(ka_reproducer *repro, const ka_case *c, int dim)
     return 0;
 }
 
-/* False if the kernel has no such case. */
+/* False if the kernel has no such case. An odd size has a tail under any vector, so one that passes
+ * may owe that to its values, and gets others. */
 static bool take_sample(ka_reproducer *repro, ka_case c, int dim, int64_t size, sample *taken)
 {
     c.dims[dim] = size;
     ka_variation variation = {.brief = ka_faults[repro->fault].in_output};
-    bool fails = ka_reproducer_can_fail(repro, c, 1, &variation);
+    bool fails = ka_reproducer_can_fail(repro, c, size % 2 ? 3 : 1, &variation);
     *taken = (sample){size, fails || (repro->latest.fault && !repro->latest.mild),
                       fails ? least_wrong_position(repro, dim) : -1};
     return !repro->latest.unjudged && !repro->latest.declined;

@@ -446,6 +446,12 @@ static void judge_chunk(const stretch *s, int64_t first, int64_t n)
     }
 }
 
+/* A miss is dear, since its whole gauge is worked out. */
+static bool is_settled(const stretch *s)
+{
+    return s->whole->judge->until_missed && (s->share->tally.wrong || s->share->tally.excused);
+}
+
 void ka_judge_stretch(ka_judging *whole, int thread, int tensor, int64_t offset, int64_t n,
                       const ka_expected *expected)
 {
@@ -454,6 +460,6 @@ void ka_judge_stretch(ka_judging *whole, int thread, int tensor, int64_t offset,
                  offset, whole->judge->capture != NULL};
     s.share->tally.judged += n;
     s.share->tally.bounded |= !r.exact;
-    for (int64_t first = 0; first < n; first += CHUNK)
+    for (int64_t first = 0; first < n && !is_settled(&s); first += CHUNK)
         judge_chunk(&s, first, ka_min(CHUNK, n - first));
 }

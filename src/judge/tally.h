@@ -64,6 +64,7 @@ typedef struct ka_judge {
     bool extremes;      /**< also find the largest errors */
     bool detailed;      /**< look at every element by itself, which is ten times slower */
     bool exact;         /**< demand the rounded reference itself */
+    bool until_missed;  /**< only whether an element misses is asked, so counts stop at the first */
     ka_capture *capture;
 
     /** If set, this task's outputs stand in for the reference's values. With a built-in operator

@@ -53,7 +53,10 @@ def check_kernel(name):
         pytest.skip("this processor lacks its instructions")
     python = ("--python", sys.executable) if "framework" in kernel else ()
     given = ("--op", kernel["op"], "--call", kernel["call"], *kernel["flags"], *python)
-    return check(kernel["source"], *given)
+    result = check(kernel["source"], *given)
+    if "that this processor lacks" in result.get("error", ""):
+        pytest.skip(result["error"])
+    return result
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_the_bug_is_named(kernel, bug, words, seed):
     assert words in diagnosis_of(kernel, bug, seed)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({2, *SEEDS}))  # 2 has rows whose mean is nearly 0
 def test_a_small_error_at_ragged_sizes_is_not_put_down_to_precision(seed):
     diagnosis = diagnosis_of(LAYERNORM, "PADDED_TO_8", seed)
     assert "N is not a multiple of 8" in diagnosis and "--precision" not in diagnosis
