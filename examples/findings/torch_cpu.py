@@ -15,6 +15,15 @@ print("attention, should be nan:", F.scaled_dot_product_attention(query, keys, k
 logits = torch.zeros(65536, dtype=torch.float16)
 print("log_softmax, should be -11.09:", logits.log_softmax(0)[0].item())
 
+torch.set_num_threads(2)
+terms = torch.zeros(65536, dtype=torch.bfloat16)
+terms[0], terms[1], terms[-1] = 256, 1, -256
+print("sum, should be 1:", terms.sum().item())
+
+small = torch.tensor(4e-4, dtype=torch.float16, requires_grad=True)
+(small.rsqrt() / 4).backward()
+print("rsqrt's gradient, should be about -15621:", small.grad.item())
+
 for dtype in (torch.float16, torch.bfloat16):
     word = torch.zeros(1, 1, dtype=dtype, requires_grad=True)
     F.embedding(torch.zeros(3000, dtype=torch.long), word).sum().backward()

@@ -28,6 +28,17 @@ GRADIENTS = [
 ]
 
 
+def sums_of_threads_are_rounded():
+    """See docs/findings.md."""
+    row = torch.zeros(1, 65536, dtype=torch.bfloat16)
+    row[0, 0], row[0, 1], row[0, -1] = 256, 1, -256
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    total = row.sum(-1).item()
+    torch.set_num_threads(before)
+    return total != 1
+
+
 def test_every_operator_is_here():
     catalogue = {op["name"] for op in run_json("ops")["operators"]}
     quantised = {"quantize", "quantize_rows", "scaled_matmul"}  # PyTorch has no such CPU operators
@@ -49,6 +60,8 @@ def test_forward(op, dtype, seed):
         ones = torch.ones(3000, 1, dtype=torch.float16 if dtype == "f16" else torch.bfloat16)
         counted = OPERATORS[op](torch.zeros(3000, dtype=torch.long), ones, 1).item()
         assert bool(result) == (counted > 2048)
+    elif (op, dtype) == ("sum", "bf16") and not result and sums_of_threads_are_rounded():
+        kassay.check(OPERATORS[op], op, effort=effort, threads=1, **options).assert_passed()
     else:
         result.assert_passed()
 
@@ -77,6 +90,8 @@ def test_gradients(op, dtype, seed):
     options["dim"] = LIMITS.get(op, {})
     if (op, dtype) == ("layernorm", "f16"):
         options["set"] = {"eps": 1e-5}  # a smaller one gives NaN: see docs/findings.md
+    if (op, dtype) == ("rsqrt", "f16"):
+        options["range"] = {"x": "0.001:"}  # a smaller one overflows: see docs/findings.md
     result = kassay.check(OPERATORS[op], op, gradients=True, **options)
     if (op, dtype) == ("conv2d", "bf16") and not result:
         # With AVX-512, a strided one reads outside its image: see docs/findings.md.
@@ -90,12 +105,24 @@ def test_a_product_into_its_output():
     kassay.check(torch.bmm, "matmul", framework="torch", dim={"B": "1:9"}).assert_passed()
 
 
-def test_attention_gradients_allow_for_a_row_term_taken_from_the_output():
-    """With one key, the gradient of a score is the difference of two sums of the same products."""
-    case = "v2,M=5,H=2,D=7,N=1,G=1,B=1,values:normal,seed:8744"
-    case += ",q_offsets.in_order:1,k_offsets.in_order:1"
-    options = {"framework": "torch", "gradients": True, "case": case}
-    kassay.check(OPERATORS["varlen_attention"], "varlen_attention", **options).assert_passed()
+@pytest.mark.parametrize(
+    ("dtype", "case"),
+    [
+        ("f32", "M=5,H=2,D=7,N=1,G=1,B=1,values:normal,seed:8744"),
+        ("bf16", "M=1,H=2,D=3,N=6,G=2,B=4,values:dominant,seed:614697"),
+    ],
+)
+def test_attention_gradients_allow_for_a_row_term_taken_from_the_output(dtype, case):
+    """Where one key has the whole share, a score's gradient is the difference of two like sums."""
+
+    def steeper(q, k, v, q_offsets, k_offsets):
+        right = OPERATORS["varlen_attention"](q, k, v, q_offsets, k_offsets)
+        return right.detach() + 1.1 * (right - right.detach())
+
+    options = {"op": "varlen_attention", "framework": "torch", "dtype": dtype, "gradients": True}
+    kassay.check(OPERATORS["varlen_attention"], case=f"v2,{case}", **options).assert_passed()
+    ordinary = "v2,M=15,H=2,D=8,N=19,G=2,B=2,values:normal,seed:1"
+    assert not kassay.check(steeper, case=ordinary, **options)
 
 
 def test_attention_gradients_allow_for_a_saved_logsumexp_but_not_a_wrong_factor():

@@ -1,7 +1,7 @@
 """Operators in PyTorch's terms, for autograd to differentiate.
 
 These are the references for gradients where the catalogue has no backward operator that takes the
-forward inputs. They work in f64, and round once.
+forward inputs. They work in f64, and round only what a kernel must store.
 """
 
 from __future__ import annotations
@@ -28,6 +28,8 @@ def _attention(
     window: int = 0,
     softcap: float = 0,
     causal_end: bool = False,
+    *,
+    storage: Any,
 ) -> Any:
     k, v = (tensor.repeat_interleave(q.shape[1] // k.shape[1], 1) for tensor in (k, v))
     (queries, depth), keys = q.shape[2:], k.shape[2]
@@ -45,10 +47,12 @@ def _attention(
         sink = sink[:, None, None]
     every = torch.cat([scores, sink.expand(*scores.shape[:3], 1)], -1)
     # The bound must allow for a flash kernel. That goes through each row's logsumexp, and gets the
-    # gradient of that from its output. The second term is zero, and takes autograd the same way.
+    # gradient of that from its stored output, in the same type. The second term is zero, and takes
+    # autograd the same way.
     total = every.logsumexp(-1, keepdim=True)
     out = (scores - total.detach()).exp() @ v
-    return out - (total - total.detach()) * out.detach()
+    zero, saved = (t.to(storage).double() for t in (total - total.detach(), out.detach()))
+    return out - zero * saved
 
 
 def _varlen_attention(
@@ -117,6 +121,8 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
 
 
 def run(op: str, *tensors: Any, **attrs: Any) -> Any:
+    if DEFINITIONS[op] in (_attention, _varlen_attention):
+        attrs["storage"] = tensors[0].dtype
     result = DEFINITIONS[op](
         *[t.double() if t.is_floating_point() else t for t in tensors], **attrs
     ).to(tensors[0].dtype)
