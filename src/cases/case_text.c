@@ -142,9 +142,10 @@ static bool read_layout(const ka_problem *problem, int tensor, const char *key, 
 
 static const ka_pattern *pattern_named(const ka_problem *problem, int generator, const char *name)
 {
-    const ka_pattern *listed = ka_pattern_named(problem, generator, name);
-    if (listed)
-        return listed;
+    const ka_pattern *list[KA_MAX_PATTERNS];
+    for (int i = 0, count = ka_patterns_in(problem, generator, list); i < count; i++)
+        if (strcmp(list[i]->name, name) == 0)
+            return list[i];
     for (int i = 0; i < KA_COUNT(ka_consecutive_patterns) && ka_problem_is_elementwise(problem);
          i++)
         if (strcmp(ka_consecutive_patterns[i].name, name) == 0)

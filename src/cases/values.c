@@ -373,12 +373,3 @@ ka_recipe ka_values_recipe(const ka_problem *problem, const ka_task *task, int i
         .smallest_normal = ka_dtypes[r.range].smallest_normal,
     };
 }
-
-const ka_pattern *ka_pattern_named(const ka_problem *problem, int generator, const char *name)
-{
-    const ka_pattern *list[KA_MAX_PATTERNS];
-    for (int i = 0, count = ka_patterns_in(problem, generator, list); i < count; i++)
-        if (strcmp(list[i]->name, name) == 0)
-            return list[i];
-    return NULL;
-}

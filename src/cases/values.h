@@ -16,8 +16,6 @@ const ka_pattern *ka_pattern_override(const ka_op *op, int generator, const ka_p
 /** Lists those of that version which suit the problem, general ones first, and returns how many. */
 int ka_patterns_in(const ka_problem *problem, int generator,
                    const ka_pattern *list[KA_MAX_PATTERNS]);
-/** The one of that list with this name, or NULL. */
-const ka_pattern *ka_pattern_named(const ka_problem *problem, int generator, const char *name);
 /** The first of that list with all these traits, or NULL. */
 const ka_pattern *ka_pattern_with(const ka_problem *problem, int generator, unsigned traits);
 
