@@ -8,6 +8,14 @@
 
 enum { ENOUGH_OUTPUTS = 4, SECOND_SEEDS = 6 };
 
+bool ka_outputs_meet(ka_trial *trial, const ka_task *variant, ka_tally *tally)
+{
+    trial->judge.until_missed = true;
+    ka_code code = ka_judge_task(&trial->judge, variant, tally, NULL);
+    trial->judge.until_missed = false;
+    return code == KA_OK && !tally->wrong && !tally->excused;
+}
+
 bool ka_outputs_fit(ka_trial *trial, ka_task variant, int64_t least_outputs)
 {
     const ka_task *task = &trial->task;
@@ -18,10 +26,7 @@ bool ka_outputs_fit(ka_trial *trial, ka_task variant, int64_t least_outputs)
         if (variant.tensors[i].count != task->tensors[i].count)
             return false;
     ka_tally tally;
-    trial->judge.until_missed = true;
-    ka_code code = ka_judge_task(&trial->judge, &variant, &tally, NULL);
-    trial->judge.until_missed = false;
-    return code == KA_OK && !tally.wrong && !tally.excused && tally.telling &&
+    return ka_outputs_meet(trial, &variant, &tally) && tally.telling &&
            tally.judged >= least_outputs;
 }
 

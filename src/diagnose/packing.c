@@ -349,8 +349,7 @@ static bool gives_the_outputs(ka_trial *trial, unsigned tensors, int misread)
         next += variant.tensors[i].count;
     }
     ka_tally tally;
-    bool gives = room && ka_judge_task(&trial->judge, &variant, &tally, NULL) == KA_OK &&
-                 !tally.wrong && !tally.excused && !tally.undefined;
+    bool gives = room && ka_outputs_meet(trial, &variant, &tally) && !tally.undefined;
     free(room);
     return gives;
 }

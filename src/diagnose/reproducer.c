@@ -18,8 +18,8 @@ static const double interpreted_elements = 1 << 15, interpreted_work = 200,
 /* A hang is waited out, and for minutes where it could be a compiler at work. */
 static const double hang_work = 5e7, compiled_hang_work = 2e9;
 /* No count foresees a kernel that is thousands of times slower at some shapes than at others. This
- * is its processor time, which load does not add to. */
-static const double most_kernel_s = 20;
+ * is its processor time and that of the user's reference, which load does not add to. */
+static const double most_busy_s = 20;
 /* A failure that is found as --budget runs out is still worth this long. */
 static const double grace_s = 1;
 
@@ -51,7 +51,7 @@ bool ka_reproducer_is_open(const ka_reproducer *repro)
 {
     double deadline_s = repro->run->deadline_s;
     return repro->code == KA_OK && (deadline_s == 0 || ka_now_s() < deadline_s + grace_s) &&
-           repro->work < most_work && repro->kernel_s < most_kernel_s;
+           repro->work < most_work && repro->busy_s < most_busy_s;
 }
 
 /* The kernel and the judge each go through the case. */
@@ -71,15 +71,20 @@ static double work_of_a_miss(const ka_trial *trial, const ka_tally *tally)
     return wrong_element_work + wrong_term_work * each;
 }
 
+static double busy_s(const ka_trial *trial)
+{
+    return trial->problem->compiles_per_shape ? 0 : trial->kernel_s + trial->user_reference.busy_s;
+}
+
 static void run_charged(ka_reproducer *repro, const ka_case *c, const ka_variation *variation)
 {
     ka_trial *trial = repro->trial;
     const ka_runner *runner = trial->runner;
-    double launched_s = runner->launched_s, kernel_s = trial->kernel_s;
+    double launched_s = runner->launched_s, before_s = busy_s(trial);
     int64_t calls = trial->calls + trial->user_reference.calls;
     repro->code = ka_trial_run(trial, c, variation, &repro->latest, repro->error);
     calls = trial->calls + trial->user_reference.calls - calls;
-    repro->kernel_s += trial->problem->compiles_per_shape ? 0 : trial->kernel_s - kernel_s;
+    repro->busy_s += busy_s(trial) - before_s;
     repro->work += (double)calls * work_of_a_call(trial) +
                    work_of_a_miss(trial, &repro->latest.tally) * (double)repro->latest.tally.wrong;
     if (runner->launched_s != launched_s && ++repro->starts > free_starts)
@@ -88,13 +93,21 @@ static void run_charged(ka_reproducer *repro, const ka_case *c, const ka_variati
         repro->work += trial->problem->compiles_per_shape ? compiled_hang_work : hang_work;
 }
 
+/* The next size that a kernel admits may be far beyond the one that an experiment asked for. */
+static bool is_out_of_reach(const ka_reproducer *repro, const ka_task *task)
+{
+    return ka_pace_expect_s(&repro->trial->pace, task) > most_busy_s &&
+           ka_task_cost(task) > ka_case_cost(repro->trial->problem, &repro->failure->c);
+}
+
 static bool try_case(ka_reproducer *repro, const ka_case *c, const ka_variation *variation)
 {
     const ka_failure *failure = repro->failure;
     ka_case shaped = *c;
     ka_task task = {0};
     repro->latest = (ka_finding){.unjudged = true};
-    if (repro->code != KA_OK || !ka_case_shape(repro->trial->problem, &shaped, &task))
+    if (repro->code != KA_OK || !ka_case_shape(repro->trial->problem, &shaped, &task) ||
+        is_out_of_reach(repro, &task))
         return false;
     if (failure->fresh)
         ka_trial_restart(repro->trial);

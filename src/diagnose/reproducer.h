@@ -30,7 +30,7 @@ typedef struct ka_reproducer {
     ka_finding latest; /**< from the latest attempt */
     double work;       /**< spent so far; zero it for a new allowance */
     int starts;        /**< of new workers, likewise */
-    double kernel_s;   /**< in all its attempts */
+    double busy_s;     /**< the kernel's and the user's reference's, in all its attempts */
 } ka_reproducer;
 
 /** Runs the history and then the case, and says whether that fails in the same way. */

@@ -78,6 +78,8 @@ ka_suspect ka_suspect_packing, ka_suspect_fp8_cores;
 
 /** The axis of the output that is exactly that dimension, or -1. */
 int ka_output_axis(const ka_problem *problem, int tensor, int dim);
+/** Whether no output misses its bound for this variant. The tally is whole only if so. */
+bool ka_outputs_meet(ka_trial *trial, const ka_task *variant, ka_tally *tally);
 /** Whether the outputs in the trial's task, at least so many, would be right for this variant. */
 bool ka_outputs_fit(ka_trial *trial, ka_task variant, int64_t least_outputs);
 

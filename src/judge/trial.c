@@ -373,6 +373,12 @@ void ka_trial_echo(ka_trial *trial, const ka_case *c, uint64_t digest, ka_findin
     }
 }
 
+static void note_pace(ka_trial *trial, double first_s, double call_s)
+{
+    trial->pace.preparing_s += first_s - call_s;
+    ka_pace_record(&trial->pace, &trial->task, call_s + trial->user_reference.call_s);
+}
+
 /* A first call at new sizes may have compiled or planned, which says nothing of how slow the kernel
  * is. The call that tells is neither judged nor counted: whether it is made depends on the clock.
  */
@@ -385,8 +391,7 @@ static ka_code learn_pace(ka_trial *trial, const ka_case *c, double first_s, ka_
         trial->calls--;
         call_s = ka_finding_ends_case(&unheeded) ? call_s : fmin(call_s, trial->call_s);
     }
-    trial->pace.preparing_s += first_s - call_s;
-    ka_pace_record(&trial->pace, &trial->task, call_s + trial->user_reference.call_s);
+    note_pace(trial, first_s, call_s);
     return KA_OK;
 }
 
@@ -409,8 +414,13 @@ static ka_code run_plain(ka_trial *trial, const ka_case *c, ka_finding *finding,
         ka_stage_collect(&trial->stage, &trial->task);
         KA_TRY(ka_trial_judge(trial, c, finding, error));
     }
-    if (finding->fault && !finding->mild)
-        return memory && !trial->variation->brief ? look_behind(trial, c, finding, error) : KA_OK;
+    if (finding->fault && !finding->mild) {
+        if (memory && !trial->variation->brief)
+            KA_TRY(look_behind(trial, c, finding, error));
+        /* A kernel that is wrong at every size has no other way to show how slow it is. */
+        note_pace(trial, first_s, fmin(first_s, trial->call_s));
+        return KA_OK;
+    }
 
     ka_finding judged = *finding;
     finding->fault = KA_FAULT_NONE;

@@ -94,3 +94,11 @@ def test_a_kernel_that_is_slow_only_at_primes_is_not_hung(relu_and):
     slow = "static int calls; spin(N > 30000 ? 100 : calls++ < 2 && N == 19997 ? 0.6 : 0)"
     result = check(*relu_and(slow), "--dim", "N=7,19997,20004,40009")
     assert result["verdict"] == "pass" and passed_over(result)
+
+
+@pytest.mark.slow
+def test_a_kernel_that_is_wrong_at_every_size_shows_its_pace_too(relu_and):
+    quadratic = "out[0] = -1; spin(2e-8 * N * N)"
+    result = check(*relu_and(quadratic), "--dim", "N=7,500,1000,2000,100000")
+    assert [failure["check"] for failure in result["failures"]] == ["exact"]
+    assert passed_over(result)

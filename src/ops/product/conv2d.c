@@ -60,6 +60,7 @@ static void gather(const tile *t, int64_t pixel, int64_t pixels, int64_t first, 
     int64_t height = dims[DIM_H], width = dims[DIM_W], dilation = (int64_t)task->attrs[DILATION];
     const ka_tensor *image = &task->tensors[X];
     const float *floats = image->dtype == KA_F32 ? image->data : NULL;
+    const double *doubles = image->dtype == KA_F64 ? image->data : NULL;
     int64_t plane = t->batch * dims[DIM_C] + first / (dims[DIM_R] * dims[DIM_S]);
     int64_t r = first / dims[DIM_S] % dims[DIM_R], s = first % dims[DIM_S];
     for (int64_t tap = 0; tap < count; tap++, to += pitch) {
@@ -67,7 +68,10 @@ static void gather(const tile *t, int64_t pixel, int64_t pixels, int64_t first, 
             int64_t y = t->top[pixel + i] + r * dilation, x = t->left[pixel + i] + s * dilation;
             int64_t at = (plane * height + y) * width + x;
             bool inside = y >= 0 && y < height && x >= 0 && x < width;
-            to[i] = !inside ? 0 : floats ? floats[at] : ka_tensor_get(image, at);
+            to[i] = !inside   ? 0
+                    : floats  ? floats[at]
+                    : doubles ? doubles[at]
+                              : ka_tensor_get(image, at);
         }
         s = s + 1 < dims[DIM_S] ? s + 1 : 0;
         r = s > 0 ? r : r + 1 < dims[DIM_R] ? r + 1 : 0;
