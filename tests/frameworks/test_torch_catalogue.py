@@ -39,6 +39,13 @@ def sums_of_threads_are_rounded():
     return total != 1
 
 
+def rsqrts_gradient_overflows():
+    """See docs/findings.md."""
+    x = torch.tensor(0.0004, dtype=torch.float16, requires_grad=True)
+    x.rsqrt().backward(torch.tensor(0.25, dtype=torch.float16))
+    return x.grad.isinf().item()
+
+
 def test_every_operator_is_here():
     catalogue = {op["name"] for op in run_json("ops")["operators"]}
     quantised = {"quantize", "quantize_rows", "scaled_matmul"}  # PyTorch has no such CPU operators
@@ -90,8 +97,8 @@ def test_gradients(op, dtype, seed):
     options["dim"] = LIMITS.get(op, {})
     if (op, dtype) == ("layernorm", "f16"):
         options["set"] = {"eps": 1e-5}  # a smaller one gives NaN: see docs/findings.md
-    if (op, dtype) == ("rsqrt", "f16"):
-        options["range"] = {"x": "0.001:"}  # a smaller one overflows: see docs/findings.md
+    if (op, dtype) == ("rsqrt", "f16") and rsqrts_gradient_overflows():
+        options["range"] = {"x": "0.001:"}
     result = kassay.check(OPERATORS[op], op, gradients=True, **options)
     if (op, dtype) == ("conv2d", "bf16") and not result:
         # With AVX-512, a strided one reads outside its image: see docs/findings.md.
