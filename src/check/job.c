@@ -15,7 +15,7 @@
 
 #include <stdlib.h>
 
-/* Ctrl-C waits until both builds have removed their files. */
+/* Ctrl-C waits until both compilers have removed their temporary files. */
 static ka_code build_side(ka_side *side, ka_error *error)
 {
     if (!side->steered || !ka_head_start_suits(&side->source))

@@ -24,10 +24,10 @@ static ka_code compile_glue(ka_builder *b, const ka_embedded *files, ka_language
 {
     char path[PATH_MAX];
     for (const ka_embedded *file = files; file->name; file++) {
-        KA_TRY(ka_path_join(path, b->entry.scratch, file->name, error));
+        KA_TRY(ka_path_join(path, b->entry.scratch.folder, file->name, error));
         KA_TRY(ka_file_write(path, file->bytes, file->size, error));
     }
-    KA_TRY(ka_path_join(path, b->entry.scratch, files->name, error));
+    KA_TRY(ka_path_join(path, b->entry.scratch.folder, files->name, error));
     ka_strings users = b->cflags;
     b->cflags = (ka_strings){0};
     ka_guest_add_system_flags(&users, &b->cflags);
@@ -110,7 +110,7 @@ static void lay_out(const ka_whole *whole, approach how, layout *l)
 static ka_code save_prototypes(const ka_builder *b, layout *l, ka_error *error)
 {
     char path[PATH_MAX];
-    KA_TRY(ka_path_join(path, b->entry.scratch, "kassay-prototypes.h", error));
+    KA_TRY(ka_path_join(path, b->entry.scratch.folder, "kassay-prototypes.h", error));
     ka_words_add(&l->flags, (const char *const[]){"-include", path}, 2);
     ka_text text = {0};
     ka_text_printf(&text,
@@ -128,7 +128,7 @@ static ka_code try_layout(ka_whole *whole, layout *l, const char *built, bool *h
     char shim[PATH_MAX];
     ka_strings_free(&b->objects);
     ka_strings_free(&b->inputs);
-    KA_TRY(ka_path_join(shim, b->entry.scratch, "kassay-shim.c", error));
+    KA_TRY(ka_path_join(shim, b->entry.scratch.folder, "kassay-shim.c", error));
     KA_TRY(ka_file_write(shim, whole->shim.data, whole->shim.length, error));
     if (l->prototypes.length)
         KA_TRY(save_prototypes(b, l, error));
@@ -159,7 +159,7 @@ ka_code ka_build_whole(ka_whole *whole, ka_error *error)
 {
     ka_builder *b = &whole->b;
     char built[PATH_MAX], digest[KA_DIGEST_SIZE];
-    KA_TRY(ka_path_join(built, b->entry.scratch, "kernel.so", error));
+    KA_TRY(ka_path_join(built, b->entry.scratch.folder, "kernel.so", error));
     if (b->source->tracing)
         KA_TRY(ka_builder_suit_tracing(b, error));
     ka_strings tried = {0};

@@ -147,7 +147,7 @@ static void advise(const ka_source *source, const ka_problem *problem, const cha
         list_names(source, problem, line, advice);
 }
 
-/* "/cache/scratch/0.o:(.text+0x1f): undefined reference" is the user's from "undefined" on. */
+/* "/cache/run-x/0.o:(.text+0x1f): undefined reference" is the user's from "undefined" on. */
 static const char *without_scratch(const char *line, const char *scratch)
 {
     const char *from = strstr(line, "undefined reference");

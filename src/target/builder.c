@@ -180,8 +180,8 @@ ka_code ka_builder_run(const ka_builder *b, ka_strings *command, ka_text *log, k
     ka_process process = {
         {command->items, .env = b->env.items}, .separate = true, .unwanted = b->source->unwanted};
     ka_code code = command->failed ? ka_fail_memory(error)
-                                   : ka_cell_build(b->cell, b->source->program, b->entry.scratch,
-                                                   &process, error);
+                                   : ka_cell_build(b->cell, b->source->program,
+                                                   b->entry.scratch.folder, &process, error);
     const char *errors = ka_text_string(&process.errors);
     if (code == KA_SYSTEM)
         ka_error_prefix(error, "%s",
@@ -189,7 +189,7 @@ ka_code ka_builder_run(const ka_builder *b, ka_strings *command, ka_text *log, k
                             ? "a source in NASM's syntax needs nasm"
                             : "no compiler (name one with --cc)");
     else if (code == KA_OK && (process.status || ka_build_log_has_real_for_integer(errors)))
-        code = ka_build_log_explain(b->source, b->problem, errors, b->entry.scratch, error);
+        code = ka_build_log_explain(b->source, b->problem, errors, b->entry.scratch.folder, error);
     if (log)
         ka_text_add(log, ka_text_string(&process.output));
     ka_process_free(&process);
@@ -265,8 +265,8 @@ ka_code ka_builder_compile(ka_builder *b, const char *path, ka_language language
         [KA_C] = "c", [KA_CXX] = "c++", [KA_CUDA] = "cu", [KA_GAS] = "assembler-with-cpp"};
     char object[PATH_MAX], rule[PATH_MAX], name[32];
     ka_format(name, sizeof name, "%d.o", b->objects.count);
-    KA_TRY(ka_path_join(object, b->entry.scratch, name, error));
-    KA_TRY(ka_path_join(rule, b->entry.scratch, "inputs.d", error));
+    KA_TRY(ka_path_join(object, b->entry.scratch.folder, name, error));
+    KA_TRY(ka_path_join(rule, b->entry.scratch.folder, "inputs.d", error));
     ka_strings_add(&b->objects, object);
     if (language == KA_NASM)
         return assemble(b, path, object, rule, error);

@@ -146,17 +146,12 @@ ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_
 ka_code ka_cache_begin(ka_cache_entry *entry, ka_error *error)
 {
     KA_TRY(ka_folder_make(entry->folder, error));
-    KA_TRY(ka_path_join(entry->scratch, entry->folder, "scratch-XXXXXX", error));
-    /* The files are builds. The folders are revisions, and scratch that a kill left behind. */
+    /* The files are builds, and the folders are revisions. */
     if (ka_entropy() % BUILDS_BETWEEN_SWEEPS == 0)
         ka_folder_sweep(entry->folder, KEPT_DAYS * DAY_S, DAY_S);
     clock_gettime(CLOCK_REALTIME, &entry->began);
-    ka_interrupts_hold(&entry->mask);
-    if (mkdtemp(entry->scratch))
-        return KA_OK;
-    ka_error_set_errno(error, "cannot make a folder in %s", entry->folder);
-    ka_interrupts_release(&entry->mask);
-    return KA_SYSTEM;
+    entry->scratch = (ka_keeper){0};
+    return ka_keeper_open(&entry->scratch, error);
 }
 
 static bool changed_since(const char *path, struct timespec when)
@@ -176,7 +171,7 @@ ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_string
     ka_text_printf(&list, "%s\n", text);
     for (int i = 0; i < inputs->count; i++) {
         const char *path = inputs->items[i];
-        if (strncmp(path, entry->scratch, strlen(entry->scratch)) == 0)
+        if (strncmp(path, entry->scratch.folder, strlen(entry->scratch.folder)) == 0)
             continue;
         /* For a file edited during the build, a fingerprint that nothing will match. */
         if (!fingerprint(path, text) || changed_since(path, entry->began))
@@ -184,7 +179,7 @@ ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_string
         ka_text_printf(&list, "%s %s\n", text, path);
     }
     for (int i = 0; i < absent->count; i++)
-        if (strncmp(absent->items[i], entry->scratch, strlen(entry->scratch)) != 0)
+        if (strncmp(absent->items[i], entry->scratch.folder, strlen(entry->scratch.folder)) != 0)
             ka_text_printf(&list, ABSENT " %s\n", absent->items[i]);
     char list_path[PATH_MAX];
     ka_code code = list.failed || inputs->failed || absent->failed
@@ -202,8 +197,7 @@ ka_code ka_cache_store(ka_cache_entry *entry, const char *built, const ka_string
 
 void ka_cache_end(ka_cache_entry *entry)
 {
-    ka_folder_remove(entry->scratch);
-    ka_interrupts_release(&entry->mask);
+    ka_keeper_close(&entry->scratch);
 }
 
 void ka_cache_digest_list(ka_digest *digest, const ka_strings *list)

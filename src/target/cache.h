@@ -5,6 +5,7 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/keeper.h"
 
 #include <time.h>
 
@@ -16,10 +17,9 @@ typedef struct ka_cache_entry {
 
     char folder[PATH_MAX];
     char key[KA_DIGEST_SIZE];
-    char path[PATH_MAX];    /**< of the build, once found or stored */
-    char scratch[PATH_MAX]; /**< where to build, between begin and end */
+    char path[PATH_MAX]; /**< of the build, once found or stored */
+    ka_keeper scratch;   /**< its folder is where to build, between begin and end */
     struct timespec began;
-    sigset_t mask;
 } ka_cache_entry;
 
 /** Where builds are kept; absolute. A folder there is removed once it has been untouched for a day.
@@ -27,7 +27,7 @@ typedef struct ka_cache_entry {
 ka_code ka_cache_builds_folder(char path[PATH_MAX], ka_error *error);
 /** Sets `path` if there is a build that is up to date, and empties it if not. */
 ka_code ka_cache_find(ka_cache_entry *entry, const char key[KA_DIGEST_SIZE], ka_error *error);
-/** Makes the scratch folder, and holds back Ctrl-C until ka_cache_end() has removed it. */
+/** Makes the scratch folder, which goes at ka_cache_end(), or when this process ends. */
 ka_code ka_cache_begin(ka_cache_entry *entry, ka_error *error);
 /** Moves `built` into the cache, to depend on those of `inputs` that are outside the scratch,
  * and on there being no file at any of `absent`. */

@@ -142,7 +142,7 @@ static void write_types(ka_text *text)
 static ka_code unpack(const guest *g, const ka_embedded *file, ka_strings *command, ka_error *error)
 {
     char path[PATH_MAX], folder[PATH_MAX];
-    KA_TRY(ka_path_join(path, g->entry.scratch, file->name, error));
+    KA_TRY(ka_path_join(path, g->entry.scratch.folder, file->name, error));
     ka_format(folder, sizeof folder, "%.*s", (int)(ka_path_name(path) - path - 1), path);
     KA_TRY(ka_folder_make(folder, error));
     if (ka_path_is_among(path, "c "))
@@ -155,7 +155,7 @@ static ka_code unpack(const guest *g, const ka_embedded *file, ka_strings *comma
 static ka_code build(guest *g, const ka_text *main, ka_error *error)
 {
     char built[PATH_MAX];
-    KA_TRY(ka_path_join(built, g->entry.scratch, "worker", error));
+    KA_TRY(ka_path_join(built, g->entry.scratch.folder, "worker", error));
     ka_strings command = {0};
     add_words(&command, &g->compiler);
     ka_code code = ka_strings_add_words(
@@ -165,7 +165,7 @@ static ka_code build(guest *g, const ka_text *main, ka_error *error)
         error);
     if (g->libraries[0])
         ka_strings_printf(&command, "-Wl,-rpath,%s", g->libraries);
-    ka_strings_printf(&command, "-iquote%s", g->entry.scratch);
+    ka_strings_printf(&command, "-iquote%s", g->entry.scratch.folder);
     ka_strings_printf(&command, "-o%s", built);
     ka_embedded own = {"main.c", main->data, main->length};
     /* A driver for C++ would take them for its own language. */

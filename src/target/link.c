@@ -72,7 +72,7 @@ static ka_code add_trimming(const ka_builder *b, ka_strings *command, ka_error *
 {
     static const char exports[] = "{ global: kassay_*; local: *; };\n";
     char script[PATH_MAX];
-    KA_TRY(ka_path_join(script, b->entry.scratch, "exports.map", error));
+    KA_TRY(ka_path_join(script, b->entry.scratch.folder, "exports.map", error));
     ka_strings_add_words(command, "-Wl,--gc-sections -Xlinker", NULL);
     ka_strings_printf(command, "--version-script=%s", script);
     return ka_file_write(script, exports, strlen(exports), error);
@@ -82,7 +82,7 @@ static ka_code add_trimming(const ka_builder *b, ka_strings *command, ka_error *
 static void stamp(const ka_builder *b, const ka_strings *driver, const char *built)
 {
     char object[PATH_MAX];
-    if (ka_path_join(object, b->entry.scratch, "whole.o", NULL) != KA_OK)
+    if (ka_path_join(object, b->entry.scratch.folder, "whole.o", NULL) != KA_OK)
         return;
     ka_strings command = {0};
     start_linking(b, driver, &command);

@@ -47,6 +47,11 @@ def wait_for(condition):
     return value
 
 
+def await_clearing(cache):
+    wait_for(lambda: not processes_of(cache) and not list(cache.glob("run-*")))
+    assert not [path for path in cache.glob("builds/*") if path.is_dir()]
+
+
 def kill_a_worker(cache, judge, sent):
     for pid, words in processes_of(cache).items():
         if words[1:2] == [b"worker"] and judge.poll() is None:
@@ -87,9 +92,7 @@ def test_a_killed_judge_leaves_no_process_and_a_sound_cache(tmp_path, sent, seed
         time.sleep(chance.uniform(0, longest_s))
         judge.send_signal(sent)
         judge.communicate()
-        wait_for(lambda: not processes_of(tmp_path))
-    if sent != signal.SIGKILL:
-        assert not list(tmp_path.glob("builds/scratch-*"))
+        await_clearing(tmp_path)
     for case in tmp_path.glob("saved/case.txt"):
         failure_of("value", *WRONG, "--load", case.parent)
     assert_passes(*RIGHT, *QUICK, env={"KASSAY_CACHE": str(tmp_path)})
@@ -100,7 +103,7 @@ def kill_once_there(cache, judge, mark):
     assert len(processes_of(cache)) > 1
     judge.kill()
     judge.communicate()
-    wait_for(lambda: not processes_of(cache))
+    await_clearing(cache)
 
 
 @pytest.mark.parametrize("deed", ["", "if (fork())", "setpgid(0, getpgid(getppid()));"])
