@@ -86,8 +86,9 @@ static bool stalls_along_the_keys(ka_diagnosis *d)
     return counted >= (double)held && counted < 0.5 * (double)probe.dims[keys];
 }
 
-/* Sums that are kept in 16 bits are a few roundings out. Unlike a lost term, that leaves small
- * integers exact; attention has none of those, but its sum stalls. */
+/* Sums that are kept in 16 bits are a few roundings out, and more in the showcase's longer rows.
+ * Unlike a lost term, that leaves small integers exact; attention has none of those, but its sum
+ * stalls. */
 bool ka_suspect_narrow_sums(ka_diagnosis *d)
 {
     const ka_problem *problem = d->problem;
@@ -96,7 +97,7 @@ bool ka_suspect_narrow_sums(ka_diagnosis *d)
     probe.values = ka_pattern_with(problem, probe.generator, KA_PATTERN_INTEGERS);
     if (roundoff == 0 || problem->fixed_tolerance || problem->exact ||
         !passes_if_declared(d, &d->failure->c, roundoff) ||
-        !passes_if_declared(d, &d->showcase, roundoff) ||
+        !passes_if_declared(d, &d->showcase, 2 * roundoff) ||
         !(probe.values ? ka_reproducer_passes(d->repro, &probe, NULL) : stalls_along_the_keys(d)))
         return false;
     KA_SAY(d, KA_CAUSE, "partial sums look rounded to %s, as in a narrow accumulator",

@@ -315,6 +315,21 @@ static bool explain_case(ka_diagnosis *d, const ka_case *c, char *words, size_t 
            (c->law && trial->spare_ran && op->explain(&trial->spare, words, size));
 }
 
+/* An attribute as small as the usual eps may hide where it enters. False if none can be raised. */
+static bool raise_attributes(const ka_problem *problem, ka_case *c)
+{
+    bool raised = false;
+    for (int i = 0; i < problem->attr_count; i++) {
+        const ka_attr *attr = &problem->op->attrs[i];
+        if (attr->kind != KA_ATTR_REAL || !problem->attrs[i].varies || !isnan(c->attrs[i]))
+            continue;
+        for (int j = 0; j < attr->value_count; j++)
+            c->attrs[i] = fmax(c->attrs[i], attr->values[j]);
+        raised |= attr->value_count > 0;
+    }
+    return raised;
+}
+
 /* What the operator itself can tell, such as which of its stages is at fault. */
 bool ka_suspect_stage(ka_diagnosis *d)
 {
@@ -327,8 +342,10 @@ bool ka_suspect_stage(ka_diagnosis *d)
         if (ka_problem_varies(problem, dim) && wider.dims[dim] < 64)
             wider.dims[dim] = ka_sizes_snap(&problem->dims[dim].sizes, wider.dims[dim] + 8);
     char words[256];
-    bool explained = explain_case(d, &wider, words, sizeof words) ||
-                     explain_case(d, &d->failure->c, words, sizeof words);
+    bool explained =
+        explain_case(d, &wider, words, sizeof words) ||
+        explain_case(d, &d->failure->c, words, sizeof words) ||
+        (raise_attributes(problem, &wider) && explain_case(d, &wider, words, sizeof words));
     /* Where other values fail too, they must not point to something else. */
     char again[sizeof words];
     wider.seed++;

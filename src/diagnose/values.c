@@ -90,6 +90,19 @@ static void list_others(ka_diagnosis *d, char *others, size_t size)
                       patterns[i]->looks);
 }
 
+/* Whether the run itself had such values fail from another seed, and ordinary ones never. */
+static bool is_borne_out(const ka_diagnosis *d, const ka_pattern *ordinary)
+{
+    const ka_case *c = &d->failure->c, *w;
+    bool again = false;
+    for (int at = 0; (w = ka_reproducer_witness(d->repro, &at));) {
+        if (w->values == ordinary)
+            return false;
+        again |= w->values == c->values && w->seed != c->seed;
+    }
+    return again;
+}
+
 /* A rare value, such as one index, may have come up with this pattern by chance. The pattern is to
  * blame only if it fails again from other seeds, and ordinary values never do. */
 static bool needs_pattern(ka_diagnosis *d)
@@ -99,7 +112,8 @@ static bool needs_pattern(ka_diagnosis *d)
     next.seed++;
     shown.seed++;
     bool again =
-        d->has_second || ka_reproducer_can_fail(d->repro, next, CONFIRMING_SEEDS, NULL) ||
+        d->has_second || is_borne_out(d, ordinary) ||
+        ka_reproducer_can_fail(d->repro, next, CONFIRMING_SEEDS, NULL) ||
         (d->known & KA_CHEAP && ka_reproducer_can_fail(d->repro, shown, CONFIRMING_SEEDS, NULL));
     int seeds = d->known & KA_CHEAP ? CONFIRMING_SEEDS : 1;
     return (again || c.values->traits & KA_PATTERN_SWEEP) &&
@@ -121,7 +135,7 @@ bool ka_suspect_values(ka_diagnosis *d)
             return true;
         list_others(d, others, sizeof others);
     }
-    KA_SAY(d, KA_CONDITION, "ordinary values pass at this size, but %s do not%s", c->values->looks,
-           others);
+    KA_SAY(d, KA_CONDITION, "ordinary values pass at this size, but %s%s do not%s",
+           c->values->looks, strstr(c->values->looks, ", where ") ? "," : "", others);
     return true;
 }

@@ -42,9 +42,11 @@ KERNELS = {
         ("truncating store", "rmsnorm --dtype bf16", "rmsnorm_truncating(x, out, M, N)",
          "truncation", "the outputs look truncated toward zero, not rounded to nearest"),
         ("variance below zero", "layernorm", ONE_PASS.format(floor="-INFINITY"), "value",
-         ".*NaN; ordinary values pass at this size, but constant rows do not.*"),
-        ("variance cancels", "layernorm --strict", ONE_PASS.format(floor=0), "value",
-         ".*rows with a mean far from zero.*"),
+         "(the wrong outputs are NaN; )?ordinary values pass at this size, "
+         "but (constant rows|rows with a mean far from zero) do not.*"),
+        # A row of two or three ordinary values may be far from zero by chance.
+        ("variance cancels", "layernorm --strict --dim N=16:4096", ONE_PASS.format(floor=0),
+         "value", ".*(rows with a mean far from zero|a one-pass variance cancels,).*"),
         ("rounded too early", "cross_entropy_backward --dtype bf16",
          "cross_entropy_backward_rounded(x, target, grad_out, grad_x, M, N)", "value",
          "the target's probability is rounded to bf16 before 1 is taken from it.*"),
@@ -79,6 +81,7 @@ KERNELS = {
         ("aliasing broken", "silu --inplace", "silu_two_steps(x, out, N)", "value",
          ".*fails only when it runs in place"),
         ("race", "dot", "out[0] = dot_wandering(a, b, N)", "determinism",
+         "(wrong only after .* call .*; )?"  # it does count its calls
          "the same input gives different bits from call to call; pass --nondeterministic .*"),
         ("rounding mode left", "relu", "relu_leaves_rounding(x, out, N)", "fp_mode",
          r"leaves the floating-point mode changed \(the rounding mode\)"),
@@ -117,6 +120,11 @@ def test_lost_update_fails_even_if_the_order_may_vary(seed):
     call = "out[0] = dot_racing(a, b, N)"
     result = check(*arguments("memory.c", "dot --nondeterministic", call, seed))
     assert {failure["check"] for failure in result["failures"]} & {"value", "exact"}
+
+
+def test_one_row_that_cancels_is_not_taken_for_a_slip_in_the_formula():
+    given = arguments("maths.c", "layernorm --strict --dim N=16:4096", ONE_PASS.format(floor=0), 12)
+    assert "N - 1" not in failure_of("value", *given)["diagnosis"]
 
 
 def test_one_pass_variance_only_warns_while_it_stays_finite():

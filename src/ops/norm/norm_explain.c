@@ -64,7 +64,11 @@ static double worst_misfit(const ka_task *task, ka_norm_kind kind, slip s)
 bool ka_norm_explain(const ka_task *task, char *buffer, size_t size)
 {
     ka_norm_kind kind = ka_norm_kind_of(task);
-    if (task->tensors[X].count < 4 || worst_misfit(task, kind, NO_SLIP) < 4)
+    /* A slip gives each row one factor, which any small error of so few rows may equal by chance.
+     */
+    int64_t rows = ka_tensor_rows(&task->tensors[X]);
+    double telling = rows > 2 ? 4 : rows > 1 ? 16 : 256;
+    if (task->tensors[X].count < 4 || worst_misfit(task, kind, NO_SLIP) < telling)
         return false;
     int fitting = 0;
     /* With one column, N - 1 would fit any output of zeros. */
