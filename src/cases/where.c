@@ -73,11 +73,12 @@ static void offer(search *s, double value)
         value = c.attrs[attr] = problem->op->attrs[attr].kind == KA_ATTR_REAL ? value : rint(value);
     }
     bool grows = attr < 0 && value > s->value;
+    double price = (1 + grows) * fabs(asinh(value) - asinh(s->value));
+    if (price >= s->best_price || (grows && !s->may_grow))
+        return;
     ka_task task;
-    double price = price_of_unmet * count_unmet(problem, c, &task, NULL, NULL) +
-                   (1 + grows) * fabs(asinh(value) - asinh(s->value));
-    if (price < s->best_price && (s->may_grow || !grows) &&
-        (attr < 0 || ka_problem_admits_attr(problem, attr, &task))) {
+    price += price_of_unmet * count_unmet(problem, c, &task, NULL, NULL);
+    if (price < s->best_price && (attr < 0 || ka_problem_admits_attr(problem, attr, &task))) {
         s->best = c;
         s->best_price = price;
     }

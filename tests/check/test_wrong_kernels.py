@@ -57,7 +57,8 @@ KERNELS = {
         ("finite stand-in for -inf", "softmax", "softmax_tiled(x, out, M, N, -1e4F)", "value",
          r".*but very negative rows do not"),
         ("int8 pairs saturate", "qmatmul_acc", "qmatmul_saturating(a, b, out, M, N, K)", "exact",
-         "two neighbouring products are added with 16-bit saturation(; fails only when K > 1)?"),
+         "two neighbouring products are added with 16-bit saturation"
+         "(; the wrong outputs are the reference minus 1)?(; fails only when K > 1)?"),
     ],
     "memory.c": [
         ("stride ignored", "sum", "sum_dense(x, x_stride, out, M, N)", "garbage",
