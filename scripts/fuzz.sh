@@ -12,7 +12,9 @@ for source in tests/fuzz/fuzz_$only.c; do
     corpus=$build/corpus/$target
     mkdir -p "$corpus"
     [ ! -d "tests/fuzz/seeds/${target#fuzz_}" ] || cp "tests/fuzz/seeds/${target#fuzz_}"/* "$corpus"
-    "$build/fuzz/$target" -max_total_time="$seconds" -timeout=10 -artifact_prefix="$build/" \
+    # A plan under hard conditions takes up to 3 s, and fifteen times that when instrumented.
+    [ "$target" = fuzz_problem ] && hang_s=90 || hang_s=10
+    "$build/fuzz/$target" -max_total_time="$seconds" -timeout=$hang_s -artifact_prefix="$build/" \
         "$corpus" 2>"$corpus.log" || { tail -n 60 "$corpus.log"; exit 1; }
     echo "$target: $(tail -n 1 "$corpus.log")"
 done

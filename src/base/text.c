@@ -140,6 +140,15 @@ const char *ka_count_text(char buffer[32], int64_t count)
     return buffer;
 }
 
+const char *ka_seconds_text(char buffer[32], double seconds)
+{
+    if (seconds < 10)
+        ka_format(buffer, 32, "%.2g s", seconds);
+    else
+        ka_format(buffer, 32, "%.0f s", seconds);
+    return buffer;
+}
+
 enum { LONGEST_NAME = 48 };
 
 /* Edits needed, ignoring case, where swapping two neighbours counts as one. */

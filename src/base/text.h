@@ -32,6 +32,8 @@ bool ka_parse_real(const char *text, double *value);
 const char *ka_real_text(char buffer[32], double value);
 /** 1234567 as "1,234,567". Returns `buffer`. */
 const char *ka_count_text(char buffer[32], int64_t count);
+/** "0.25 s" or "150 s". Returns `buffer`. */
+const char *ka_seconds_text(char buffer[32], double seconds);
 
 /** Finds a near miss: start from {.typed = word}, offer each known name, then read the hint. */
 typedef struct ka_suggestion {

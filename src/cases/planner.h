@@ -51,6 +51,7 @@ typedef struct ka_planner {
     int pattern_count, turn;
     double least_cost, least_plain_cost;
     double usual_cap, giant_cap; /**< on the cost of a case */
+    int64_t searched;            /**< changes weighed, to meet the conditions of --where */
 
     ka_case loudest; /**< large, with large values */
     ka_proposal *proposals;

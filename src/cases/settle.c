@@ -103,6 +103,26 @@ static bool may_take_minutes(const ka_planner *planner, const ka_task *task, dou
            ka_task_plain_cost(task) > LEEWAY * fmax(cap, planner->least_plain_cost);
 }
 
+/* Conditions that few sizes meet would take minutes to solve for every proposal. So once a second
+ * or so has gone on them, a proposal that fails at first takes the sizes of an earlier one. */
+static bool is_weary(const ka_planner *planner)
+{
+    enum { MOST_SEARCHED = 1 << 23 };
+    return planner->searched * planner->problem->condition_count > MOST_SEARCHED;
+}
+
+static bool borrow_sizes(ka_planner *planner, ka_case *c, int kept)
+{
+    if (!planner->count)
+        return false;
+    const ka_case *lender =
+        &planner->proposals[ka_random_int(&planner->random, 0, planner->count - 1)].c;
+    if (kept >= 0 && lender->dims[kept] != c->dims[kept])
+        return false;
+    memcpy(c->dims, lender->dims, sizeof c->dims);
+    return true;
+}
+
 double ka_planner_settle(ka_planner *planner, ka_case *c, int kept, double cap, bool vary)
 {
     const ka_problem *problem = planner->problem;
@@ -110,16 +130,19 @@ double ka_planner_settle(ka_planner *planner, ka_case *c, int kept, double cap, 
     task.old_output = (ka_tensor){0};
     c->seed = (uint32_t)ka_random_int(&planner->random, 0, 999999);
     /* Rounds are counted too, since making sizes divisible can undo every cut. */
-    for (int attempt = 0, round = 0; attempt < 36 && round < 160; round++) {
+    for (int attempt = 0, round = 0, borrowed = 0; attempt < 36 && round < 160; round++) {
         for (int i = 0; i < problem->signature.dim_count; i++)
             c->dims[i] = snap(problem, i, c->dims[i]);
         for (int i = 0; i < problem->signature.dim_count; i++)
             make_divisible(planner, c->dims, i, kept);
         if (vary)
             choose_attrs(planner, c);
-        ka_where_meet(problem, c, kept >= 0 ? 1U << kept : 0, true);
+        planner->searched += ka_where_meet(problem, c, kept >= 0 ? 1U << kept : 0, true);
         if (!ka_case_shape(problem, c, &task)) {
-            shake(planner, c->dims, kept, attempt++);
+            if (!is_weary(planner))
+                shake(planner, c->dims, kept, attempt++);
+            else if (borrowed++ || !borrow_sizes(planner, c, kept))
+                return -1;
             continue;
         }
         double cost = ka_task_cost(&task);

@@ -35,6 +35,7 @@ typedef struct search {
     bool may_grow;
     int name;
     double value, best_price;
+    int offers;
 } search;
 
 static int count_unmet(const ka_problem *problem, ka_case c, ka_task *task, ka_operands *met,
@@ -64,6 +65,7 @@ static void offer(search *s, double value)
     const ka_problem *problem = s->problem;
     ka_case c = s->start;
     int attr = s->name - KA_MAX_DIMS;
+    s->offers++;
     if (!(fabs(value) <= (double)KA_LARGEST_SIZE))
         return;
     if (attr < 0) {
@@ -128,14 +130,15 @@ static void offer_for_name(search *s, const ka_operands *met)
         offer_from(s, met->pairs[i][0], met->pairs[i][1]);
 }
 
-void ka_where_meet(const ka_problem *problem, ka_case *c, unsigned kept, bool may_grow)
+int ka_where_meet(const ka_problem *problem, ka_case *c, unsigned kept, bool may_grow)
 {
+    int offers = 0;
     for (int round = 0; round < 2 * problem->condition_count; round++) {
         ka_task task;
         ka_operands met = {0};
         int first = 0;
         if (!count_unmet(problem, *c, &task, &met, &first))
-            return;
+            break;
         search s = {problem, *c, *c, may_grow, .best_price = INFINITY};
         for (s.name = 0; s.name < NAMES; s.name++) {
             int attr = s.name - KA_MAX_DIMS;
@@ -145,6 +148,10 @@ void ka_where_meet(const ka_problem *problem, ka_case *c, unsigned kept, bool ma
             s.value = attr < 0 ? (double)task.dims[s.name] : task.attrs[attr];
             offer_for_name(&s, &met);
         }
+        offers += s.offers;
+        if (ka_case_equal(c, &s.best))
+            break;
         *c = s.best;
     }
+    return offers;
 }

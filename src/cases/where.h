@@ -9,7 +9,8 @@ ka_code ka_where_read(ka_problem *problem, const char *text, ka_error *error);
 
 /** Moves the case's sizes and attributes, as little as it can, until they meet the conditions; so a
  * case that broke an inequality lands on its edge. The names whose bits are set in `kept` stay, and
- * sizes only fall unless they `may_grow`. It may fail, which ka_case_shape() then shows. */
-void ka_where_meet(const ka_problem *problem, ka_case *c, unsigned kept, bool may_grow);
+ * sizes only fall unless they `may_grow`. It may fail, which ka_case_shape() then shows.
+ * Returns how many changes it weighed. */
+int ka_where_meet(const ka_problem *problem, ka_case *c, unsigned kept, bool may_grow);
 
 #endif

@@ -95,7 +95,8 @@ void ka_word_outcome(const ka_stage *stage, const ka_outcome *outcome, double ti
         word_crash(stage, outcome, finding);
     } else if (outcome->ending == KA_HUNG) {
         finding->fault = KA_FAULT_HANG;
-        ka_format(message, size, "hangs: no return within %.2g s", timeout_s);
+        ka_format(message, size, "hangs: no return within %s",
+                  ka_seconds_text((char[32]){0}, timeout_s));
     } else if (outcome->ending == KA_EXITED && strstr(outcome->message, "Sanitizer: ")) {
         finding->fault = KA_FAULT_CRASH;
         ka_format(message, size, "is stopped by a sanitizer");

@@ -191,9 +191,9 @@ static quantity combine(char action, quantity left, quantity right)
     case '&':
         return (quantity){fabs(a) > 0 && fabs(b) > 0};
     default:
-        return (quantity){x < y    ? strchr("<L!", action) != NULL
-                          : x > y  ? strchr(">G!", action) != NULL
-                          : x == y ? strchr("=LG", action) != NULL
+        return (quantity){x < y    ? action == '<' || action == 'L' || action == '!'
+                          : x > y  ? action == '>' || action == 'G' || action == '!'
+                          : x == y ? action == '=' || action == 'L' || action == 'G'
                                    : false};
     }
 }
@@ -205,7 +205,7 @@ bool ka_condition_holds(const ka_expr *expr, const double *values, unsigned real
     for (int i = 0; i < expr->count; i++) {
         char action = expr->actions[i];
         int32_t operand = expr->operands[i];
-        if (strchr("#.$", action)) {
+        if (action == '#' || action == '.' || action == '$') {
             stack[height++] = action == '#'   ? (quantity){operand}
                               : action == '.' ? (quantity){ka_f32_from_bits(operand), true}
                                               : (quantity){values[operand], reals >> operand & 1};

@@ -43,6 +43,8 @@ TEST(reals_are_short_and_exact)
         assert_string_equal(ka_real_text(text, short_ones[i]), expected);
     }
     assert_string_equal(ka_real_text(text, 1234567), "1234567");
+    assert_string_equal(ka_seconds_text(text, 0.254), "0.25 s");
+    assert_string_equal(ka_seconds_text(text, 148.2), "148 s");
     assert_string_equal(ka_real_text(text, 0x1p-44), "5.684341886080802e-14");
     ka_random random = {2};
     for (int round = 0; round < 2000; round++) {

@@ -82,6 +82,17 @@ def test_every_case_meets_the_conditions_and_they_leave_room_for_faults(conditio
     assert replay(failure)["verdict"] == "fail"
 
 
+@pytest.mark.slow
+def test_conditions_that_few_sizes_meet_still_leave_every_kind_of_values():
+    conditions = ["K%H==1", "V%T==3", "B%K==2", "T%B==5", "H%V==7", "K*H>V*T", "B>K", "V>H"]
+    given = ("--signature", "x[T] t[V,H] u[K,B] -> out[B]", *INCLUDES, *QUICK)
+    line = each("out[i] = x[T - 1] + t[V * H - 1] + u[(K - 1) * B + i]", "B")
+    guarded = f"if (!({' && '.join(conditions)})) abort(); {line}"
+    free = assert_passes(*given, *lines(line, line))
+    bound = assert_passes(*given, *lines(guarded, line), *(f"--where={c}" for c in conditions))
+    assert set(bound["covered"]["values"]) == set(free["covered"]["values"])
+
+
 def test_a_condition_binds_a_built_in_operator_and_a_replayed_case():
     given = ("--op", "relu", *INCLUDES, *QUICK, "--where", "N % 3 == 1")
     given += ("--call", "if (N % 3 != 1) abort(); " + each("out[i] = x[i] < 0 ? 0 : x[i]"))

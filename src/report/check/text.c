@@ -228,11 +228,12 @@ void ka_check_text(const ka_check_result *result, bool colour, ka_text *text)
                           failed_cases ? "FAIL" : "PASS");
     else
         ka_text_add_toned(text, colour, KA_YELLOW, "PASS (partial)");
-    ka_text_printf(text, "  %s %s: %s%s%s case%s%s in %.2g s", problem->op->name,
+    ka_text_printf(text, "  %s %s: %s%s%s case%s%s in %s", problem->op->name,
                    ka_problem_types_text(problem, (char[KA_TYPES_TEXT_SIZE]){0}),
                    failed_cases ? ka_count_text(failed, failed_cases) : "",
                    failed_cases ? " of " : "", ka_count_text(cases, result->cases),
-                   result->cases == 1 ? "" : "s", failed_cases ? " failed" : "", result->elapsed_s);
+                   result->cases == 1 ? "" : "s", failed_cases ? " failed" : "",
+                   ka_seconds_text((char[32]){0}, result->elapsed_s));
     if (result->warnings.count)
         ka_text_printf(text, ", with %d warning%s", result->warnings.count,
                        result->warnings.count == 1 ? "" : "s");
