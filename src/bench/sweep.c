@@ -173,7 +173,7 @@ ka_code ka_sweep_case(const ka_sweep *sweep, int shape, const ka_job *jobs, int 
     ka_task task = {0};
     for (int64_t size = LARGEST_FREE_SIZE; size >= 1; size /= 2) {
         fill_free(jobs, sides, settled, size, c);
-        ka_where_meet(problem, c, kept, true);
+        ka_where_meet(problem, c, kept, 0);
         if (!fits_all(jobs, sides, c, &task) ||
             (size > LEAST_FREE_SIZE && ka_task_cost(&task) > middling_cost))
             continue;

@@ -95,8 +95,8 @@ int64_t ka_problem_align_bytes(const ka_problem *problem, int tensor)
     return own ? own : problem->align_bytes;
 }
 
-bool ka_problem_meets(const ka_problem *problem, const ka_task *task, int condition,
-                      ka_operands *met)
+int ka_problem_unmet(const ka_problem *problem, const ka_task *task, int condition,
+                     ka_operands *met)
 {
     double values[KA_MAX_DIMS + KA_MAX_ATTRS] = {0};
     unsigned reals = 0;
@@ -106,7 +106,7 @@ bool ka_problem_meets(const ka_problem *problem, const ka_task *task, int condit
         values[KA_MAX_DIMS + i] = task->attrs[i];
         reals |= (unsigned)(problem->op->attrs[i].kind == KA_ATTR_REAL) << (KA_MAX_DIMS + i);
     }
-    return ka_condition_holds(&problem->conditions[condition], values, reals, met);
+    return ka_condition_unmet(&problem->conditions[condition], values, reals, met);
 }
 
 static bool admits_dim(const ka_problem *problem, int dim, const int64_t *dims)
@@ -154,7 +154,7 @@ bool ka_problem_admits(const ka_problem *problem, const ka_task *task, bool valu
     for (int i = 0; i < problem->attr_count; i++)
         admitted &= ka_problem_admits_attr(problem, i, task);
     for (int i = 0; i < problem->condition_count; i++)
-        admitted &= ka_problem_meets(problem, task, i, NULL);
+        admitted &= !ka_problem_unmet(problem, task, i, NULL);
     for (int i = 0; admitted && i < problem->signature.input_count; i++)
         admitted = admits_input(problem, i, task, values);
     return admitted;

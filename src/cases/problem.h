@@ -116,9 +116,9 @@ bool ka_problem_draws_positions(const ka_problem *problem, int generator, int in
 bool ka_problem_is_narrowed(const ka_problem *problem);
 /** What callers align that tensor to. */
 int64_t ka_problem_align_bytes(const ka_problem *problem, int tensor);
-/** Whether the task's sizes and attributes meet that --where. `met` may be NULL. */
-bool ka_problem_meets(const ka_problem *problem, const ka_task *task, int condition,
-                      ka_operands *met);
+/** ka_condition_unmet() of that --where, at the task's sizes and attributes. */
+int ka_problem_unmet(const ka_problem *problem, const ka_task *task, int condition,
+                     ka_operands *met);
 bool ka_problem_admits_attr(const ka_problem *problem, int attr, const ka_task *task);
 /** Whether the kernel claims the task's sizes, attributes and, if `values` is set, inputs. */
 bool ka_problem_admits(const ka_problem *problem, const ka_task *task, bool values);

@@ -137,7 +137,8 @@ double ka_planner_settle(ka_planner *planner, ka_case *c, int kept, double cap, 
             make_divisible(planner, c->dims, i, kept);
         if (vary)
             choose_attrs(planner, c);
-        planner->searched += ka_where_meet(problem, c, kept >= 0 ? 1U << kept : 0, true);
+        planner->searched += kept >= 0 ? ka_where_follow(problem, c, kept, 1, false)
+                                       : ka_where_meet(problem, c, 0, 0);
         if (!ka_case_shape(problem, c, &task)) {
             if (!is_weary(planner))
                 shake(planner, c->dims, kept, attempt++);

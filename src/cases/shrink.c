@@ -157,7 +157,7 @@ static bool adopt_size(search *s, int dim, int64_t size, int seeds)
     for (int i = 0; i < s->problem->attr_count && !ka_case_shape(s->problem, &c, &task); i++)
         if (s->problem->op->attrs[i].pick && c.attrs[i] >= (double)size)
             c.attrs[i] = (double)size - 1;
-    ka_where_meet(s->problem, &c, 1U << dim, false);
+    ka_where_follow(s->problem, &c, dim, -1, true);
     return size < s->best->dims[dim] && adopt_any_seed(s, c, seeds);
 }
 

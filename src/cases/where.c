@@ -1,6 +1,7 @@
 #include "cases/where.h"
 
 #include "cases/assignment.h"
+#include "ops/coprime.h"
 
 #include <math.h>
 
@@ -28,40 +29,43 @@ ka_code ka_where_read(ka_problem *problem, const char *text, ka_error *error)
                               &problem->conditions[problem->condition_count++], error);
 }
 
+/* How a case stands with the conditions. */
+typedef struct standing {
+    int unmet; /* comparisons */
+    int first; /* of the conditions that it breaks, and that one's operands */
+    ka_operands met;
+} standing;
+
 /* The search for the best change of one name. */
 typedef struct search {
     const ka_problem *problem;
     ka_case start, best;
-    bool may_grow;
-    int name;
+    standing before;
+    int lean, name;
     double value, best_price;
     int offers;
 } search;
 
-static int count_unmet(const ka_problem *problem, ka_case c, ka_task *task, ka_operands *met,
-                       int *first)
+static standing standing_of(const ka_problem *problem, ka_case c, ka_task *task)
 {
     task->old_output = (ka_tensor){0};
     ka_case_shape(problem, &c, task);
-    int unmet = 0;
-    for (int i = problem->condition_count - 1; i >= 0; i--) {
-        ka_operands operands = {0};
-        if (ka_problem_meets(problem, task, i, &operands))
-            continue;
-        unmet++;
-        if (met) {
-            *met = operands;
-            *first = i;
+    standing now = {0};
+    for (int i = 0; i < problem->condition_count; i++) {
+        if (!now.unmet) {
+            now.first = i;
+            now.met.count = now.met.zeros = 0;
         }
+        now.unmet += ka_problem_unmet(problem, task, i, now.unmet ? NULL : &now.met);
     }
-    return unmet;
+    return now;
 }
 
-/* Meeting one more condition outweighs any distance. Growing costs double, so that a case which
- * was cut to fit its budget stays cut. */
+/* Meeting one more comparison outweighs any distance, and trading one for another outweighs staying
+ * put. Growing costs double, so that a case which was cut to fit its budget stays cut. */
 static void offer(search *s, double value)
 {
-    static const double price_of_unmet = 1000;
+    static const double price_of_unmet = 1000, price_of_staying = 500;
     const ka_problem *problem = s->problem;
     ka_case c = s->start;
     int attr = s->name - KA_MAX_DIMS;
@@ -76,14 +80,25 @@ static void offer(search *s, double value)
     }
     bool grows = attr < 0 && value > s->value;
     double price = (1 + grows) * fabs(asinh(value) - asinh(s->value));
-    if (price >= s->best_price || (grows && !s->may_grow))
+    if (price >= s->best_price || (attr < 0 && s->lean * (value - s->value) < 0))
         return;
     ka_task task;
-    price += price_of_unmet * count_unmet(problem, c, &task, NULL, NULL);
+    standing after = standing_of(problem, c, &task);
+    bool stays = after.first == s->before.first && after.met.zeros == s->before.met.zeros;
+    price += price_of_unmet * after.unmet + price_of_staying * stays;
     if (price < s->best_price && (attr < 0 || ka_problem_admits_attr(problem, attr, &task))) {
         s->best = c;
         s->best_price = price;
     }
+}
+
+/* The least number whose multiples, in place of `factor`, make `left` a multiple of `right`. */
+static double unit_of(double factor, double left, double right)
+{
+    static const double most_exact = 0x1p53;
+    if (!(factor >= 1 && left >= factor && left < most_exact && right >= 1 && right < most_exact))
+        return NAN;
+    return right / (double)ka_common_divisor((int64_t)(left / factor), (int64_t)right);
 }
 
 /* What would make the two operands equal, or one a multiple of the other, if the name is a term or
@@ -101,6 +116,9 @@ static void offer_from(search *s, double left, double right)
     for (int i = 0; i < KA_COUNT(guesses); i++)
         for (int beside = -1; beside <= 1; beside++)
             offer(s, guesses[i] + beside * step);
+    double unit = unit_of(v, left, right);
+    offer(s, floor(v / unit) * unit);
+    offer(s, ceil(v / unit) * unit);
 }
 
 /* Only the values that the user or the operator lists are known to make sense, unless it is a
@@ -118,8 +136,9 @@ static void offer_for_attr(search *s, int attr)
         offer(s, problem->params[attr].values[i]);
 }
 
-static void offer_for_name(search *s, const ka_operands *met)
+static void offer_for_name(search *s)
 {
+    const ka_operands *met = &s->before.met;
     const ka_problem *problem = s->problem;
     int attr = s->name - KA_MAX_DIMS;
     if (attr >= 0)
@@ -130,28 +149,48 @@ static void offer_for_name(search *s, const ka_operands *met)
         offer_from(s, met->pairs[i][0], met->pairs[i][1]);
 }
 
-int ka_where_meet(const ka_problem *problem, ka_case *c, unsigned kept, bool may_grow)
+int ka_where_meet(const ka_problem *problem, ka_case *c, unsigned kept, int lean)
 {
     int offers = 0;
-    for (int round = 0; round < 2 * problem->condition_count; round++) {
+    for (int round = 0, rounds = problem->condition_count; round < rounds; round++) {
         ka_task task;
-        ka_operands met = {0};
-        int first = 0;
-        if (!count_unmet(problem, *c, &task, &met, &first))
+        standing now = standing_of(problem, *c, &task);
+        if (!now.unmet)
             break;
-        search s = {problem, *c, *c, may_grow, .best_price = INFINITY};
+        if (!round)
+            rounds = 2 * (int)ka_max(rounds, now.unmet) + 1;
+        search s = {problem, *c, *c, now, lean, .best_price = INFINITY};
         for (s.name = 0; s.name < NAMES; s.name++) {
             int attr = s.name - KA_MAX_DIMS;
-            if (kept >> s.name & 1 || !ka_expr_uses(&problem->conditions[first], s.name) ||
+            if (kept >> s.name & 1 || !ka_expr_uses(&problem->conditions[now.first], s.name) ||
                 !(attr < 0 ? ka_problem_varies(problem, s.name) : problem->attrs[attr].varies))
                 continue;
             s.value = attr < 0 ? (double)task.dims[s.name] : task.attrs[attr];
-            offer_for_name(&s, &met);
+            offer_for_name(&s);
         }
         offers += s.offers;
         if (ka_case_equal(c, &s.best))
             break;
         *c = s.best;
+    }
+    return offers;
+}
+
+int ka_where_follow(const ka_problem *problem, ka_case *c, int name, int lean, bool strictly)
+{
+    const struct {
+        unsigned kept;
+        int lean;
+    } ways[] = {{1U << name, strictly * lean}, {0, lean}, {0, 0}};
+    int offers = 0;
+    for (int i = 0; problem->condition_count && i < KA_COUNT(ways) - strictly; i++) {
+        ka_task task;
+        ka_case moved = *c;
+        offers += ka_where_meet(problem, &moved, ways[i].kept, ways[i].lean);
+        if (!standing_of(problem, moved, &task).unmet) {
+            *c = moved;
+            break;
+        }
     }
     return offers;
 }

@@ -1,4 +1,5 @@
 /* Tries a failing case at many sizes of one dimension, and looks for the rule. */
+#include "cases/where.h"
 #include "diagnose/suspects.h"
 
 #include <inttypes.h>
@@ -220,6 +221,14 @@ static void find_period(const sample *samples, int count, ka_size_rule *rule)
     }
 }
 
+/* That the kernel claims, beside the case's other sizes. */
+static int64_t smallest_size(const ka_problem *problem, ka_case c, int dim)
+{
+    c.dims[dim] = ka_sizes_snap(&problem->dims[dim].sizes, 1);
+    ka_where_meet(problem, &c, ~(1U << dim), 1);
+    return c.dims[dim];
+}
+
 static ka_size_rule scan(ka_reproducer *repro, const ka_case *c, int dim)
 {
     sample samples[MOST_SAMPLES];
@@ -242,7 +251,7 @@ static ka_size_rule scan(ka_reproducer *repro, const ka_case *c, int dim)
 
     find_period(samples, count, &rule);
     rule.only_one = count >= 8 && failing == 1 && c->dims[dim] == 1;
-    int64_t smallest = ka_sizes_snap(&repro->trial->problem->dims[dim].sizes, 1);
+    int64_t smallest = smallest_size(repro->trial->problem, *c, dim);
     bool explained = rule.modulus && rule.on_multiples && c->dims[dim] == rule.modulus;
     if (c->dims[dim] > smallest && !explained &&
         (rule.modulus || (count >= FEWEST_SAMPLES && failing == count)))

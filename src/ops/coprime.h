@@ -6,7 +6,7 @@
 
 static inline int64_t ka_common_divisor(int64_t a, int64_t b)
 {
-    return b ? ka_common_divisor(b, a % b) : a;
+    return b ? ka_common_divisor(b, a % b) : a < 0 ? -a : a;
 }
 
 /** The largest number up to `most` that shares no factor with `n`. Both are at least 1. */

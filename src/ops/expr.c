@@ -167,7 +167,18 @@ ka_code ka_condition_parse(const char *text, ka_expr_lookup *lookup, void *conte
 typedef struct quantity {
     double value;
     bool real;
+    int unmet; /* of a false && or || */
 } quantity;
+
+static int unmet_of(quantity q)
+{
+    return fabs(q.value) > 0 ? 0 : (int)ka_max(q.unmet, 1);
+}
+
+static quantity truth_of(int64_t unmet)
+{
+    return (quantity){!unmet, false, (int)unmet};
+}
 
 static quantity combine(char action, quantity left, quantity right)
 {
@@ -187,9 +198,9 @@ static quantity combine(char action, quantity left, quantity right)
     case '%':
         return (quantity){fmod(a, b), real};
     case '|':
-        return (quantity){fabs(a) > 0 || fabs(b) > 0};
+        return truth_of(ka_min(unmet_of(left), unmet_of(right)));
     case '&':
-        return (quantity){fabs(a) > 0 && fabs(b) > 0};
+        return truth_of(unmet_of(left) + unmet_of(right));
     default:
         return (quantity){x < y    ? action == '<' || action == 'L' || action == '!'
                           : x > y  ? action == '>' || action == 'G' || action == '!'
@@ -198,7 +209,7 @@ static quantity combine(char action, quantity left, quantity right)
     }
 }
 
-bool ka_condition_holds(const ka_expr *expr, const double *values, unsigned reals, ka_operands *met)
+int ka_condition_unmet(const ka_expr *expr, const double *values, unsigned reals, ka_operands *met)
 {
     quantity stack[KA_EXPR_STEPS];
     int height = 0;
@@ -211,14 +222,16 @@ bool ka_condition_holds(const ka_expr *expr, const double *values, unsigned real
                                               : (quantity){values[operand], reals >> operand & 1};
         } else if (height >= 2) {
             height--;
+            quantity result = combine(action, stack[height - 1], stack[height]);
             if (met && strchr("=!LG<>%", action)) {
+                met->zeros |= (unsigned)(result.value == 0) << met->count;
                 met->pairs[met->count][0] = stack[height - 1].value;
                 met->pairs[met->count++][1] = stack[height].value;
             }
-            stack[height - 1] = combine(action, stack[height - 1], stack[height]);
+            stack[height - 1] = result;
         }
     }
-    return height == 1 && stack[0].value != 0;
+    return height == 1 ? unmet_of(stack[0]) : 1;
 }
 
 static bool apply(char action, int64_t *left, int64_t right)

@@ -27,20 +27,21 @@ int ka_expr_name(const ka_expr *expr);
 bool ka_expr_uses(const ka_expr *expr, int index);
 
 /** Reads the whole text as a condition, which may also hold comparisons, && and ||, and negative
- * and real numbers. Only ka_condition_holds() evaluates one. */
+ * and real numbers. Only ka_condition_unmet() evaluates one. */
 ka_code ka_condition_parse(const char *text, ka_expr_lookup *lookup, void *context, ka_expr *expr,
                            ka_error *error);
 
 /** The two operands of each comparison and remainder that an evaluation met. */
 typedef struct ka_operands {
     int count;
+    unsigned zeros; /**< bit i: pair i gave false, or no remainder */
     double pairs[KA_EXPR_STEPS][2];
 } ka_operands;
 
-/** Bit i of `reals` says that values[i] is no integer, and so divides without truncating. A
- * comparison with a quotient by zero is false. `met` may be NULL. */
-bool ka_condition_holds(const ka_expr *expr, const double *values, unsigned reals,
-                        ka_operands *met);
+/** How many of its comparisons would have to change for it to hold, so 0 if it does. Bit i of
+ * `reals` says that values[i] is no integer, and so divides without truncating. A comparison with a
+ * quotient by zero is false. `met` may be NULL. */
+int ka_condition_unmet(const ka_expr *expr, const double *values, unsigned reals, ka_operands *met);
 
 /** Copies the C identifier at `*text` and steps over it. False if there is none, or it is too
  * long. */

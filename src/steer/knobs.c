@@ -1,5 +1,7 @@
 #include "steer/knobs.h"
 
+#include "cases/planner.h"
+#include "cases/where.h"
 #include "steer/probe.h"
 
 #include <math.h>
@@ -104,7 +106,7 @@ static void keep_divisible(const ka_problem *problem, int64_t *dims, int set)
     }
 }
 
-void ka_knob_set(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean)
+static void turn(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean)
 {
     const ka_problem *problem = knobs->problem;
     const ka_knob *k = &knobs->items[knob];
@@ -126,6 +128,14 @@ void ka_knob_set(const ka_knobs *knobs, ka_case *c, int knob, double value, int 
             roomier.dims[other->dim] = snap(problem, other->dim, 2 * (int64_t)value + 1, 1);
     if (ka_shape_cost(problem, &roomier) >= 0)
         *c = roomier;
+}
+
+void ka_knob_set(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean)
+{
+    const ka_knob *k = &knobs->items[knob];
+    turn(knobs, c, knob, value, lean);
+    ka_where_follow(knobs->problem, c, k->dim >= 0 ? k->dim : KA_MAX_DIMS + k->attr,
+                    lean < 0 ? -1 : 1, false);
 }
 
 static int64_t prime_from(int64_t least)
@@ -153,9 +163,17 @@ bool ka_knobs_start(const ka_knobs *knobs, int64_t size, bool aligned, ka_case *
                                                     : prime_from(next);
             next = minor ? next : wanted + 1;
             wanted = attempt ? ka_random_int(&random, 1, wanted + attempt) : wanted;
-            ka_knob_set(knobs, c, i, (double)wanted, 1);
+            turn(knobs, c, i, (double)wanted, 1);
         }
+        ka_where_meet(knobs->problem, c, 0, 0);
         if (ka_shape_cost(knobs->problem, c) >= 0)
+            return true;
+    }
+    /* The plan looks much further, so it may have cases all the same. */
+    ka_planner planner = ka_planner_of(knobs->problem, KA_EFFORT_QUICK, (uint64_t)size);
+    for (int attempt = 0; knobs->problem->condition_count && attempt < ATTEMPTS / 8; attempt++) {
+        *c = ka_case_plainest(knobs->problem);
+        if (ka_planner_settle(&planner, c, -1, INFINITY, attempt % 2) >= 0)
             return true;
     }
     return false;

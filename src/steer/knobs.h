@@ -25,11 +25,12 @@ typedef struct ka_knobs {
 void ka_knobs_find(ka_knobs *knobs, const ka_problem *problem);
 double ka_knob_get(const ka_knobs *knobs, const ka_case *c, int knob);
 /** Sets it to the nearest value that the kernel claims, below if `lean` is negative and otherwise
- * above; and moves other dimensions where the operator ties them to it. */
+ * above; and moves other dimensions where the operator or --where ties them to it. */
 void ka_knob_set(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean);
 
-/** A case whose dimensions are unequal primes from about `size` up, or else powers of two. False if
- * none can be found. */
+/** A case whose dimensions are unequal primes from about `size` up, or else powers of two, as far
+ * as
+ * --where allows. False if none can be found. */
 bool ka_knobs_start(const ka_knobs *knobs, int64_t size, bool aligned, ka_case *c);
 /** Whether a dimension is above the largest that the operator thinks worth trying. */
 bool ka_knobs_overreach(const ka_knobs *knobs, const ka_case *c);

@@ -3,6 +3,8 @@
  * longer reaches the comparison is mended, by solving for the one that turned it away. */
 #include "steer/solve.h"
 
+#include "ops/coprime.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -249,11 +251,6 @@ static void survey(line *l)
         try_at(l, power_above(2 * last));
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : llabs(a);
-}
-
 /* Takes the gap for a straight line that wraps round: the period divides each sample's distance
  * from the line through two neighbours. */
 static void try_period(line *l, int lean)
@@ -268,9 +265,9 @@ static void try_period(line *l, int lean)
             period = 0;
     for (const sample *one = l->samples; one < l->samples + l->count; one++)
         if (fabs(one->gap) <= MOST_PERIOD && (int64_t)(one->at - first->at) % step == 0)
-            period = common_divisor(period, (int64_t)first->gap +
-                                                (int64_t)(one->at - first->at) / step * slope -
-                                                (int64_t)one->gap);
+            period = ka_common_divisor(period, (int64_t)first->gap +
+                                                   (int64_t)(one->at - first->at) / step * slope -
+                                                   (int64_t)one->gap);
     int64_t from = (int64_t)(l->start - first->at) / step;
     for (int64_t k = 0; period > 1 && period <= MOST_PERIOD && k <= period; k++) {
         int64_t steps = from + (lean < 0 ? -k : k);
@@ -350,7 +347,7 @@ static void narrow(line *l)
         if (try_at(l, at))
             continue;
         /* The way there may need a multiple of something, which then divides both ends. */
-        double step = (double)common_divisor((int64_t)from, (int64_t)to);
+        double step = (double)ka_common_divisor((int64_t)from, (int64_t)to);
         int lean = is_past(l->s, low) ? -1 : 1;
         if (step > 1 && to - from > step &&
             try_at(l, fmin(fmax(rint(at / step) * step, from + step), to - step)))

@@ -57,6 +57,38 @@ def test_two_thresholds_at_once():
     assert failure["dims"] == {"M": 512, "N": 2048}
 
 
+@pytest.mark.parametrize(
+    ("where", "m", "n"),
+    [
+        ("N % 64 == 0", 61, 1984),
+        *(
+            pytest.param(*one, marks=pytest.mark.slow)
+            for one in [
+                ("N % 256 == 0 && M % 128 == 0", 384, 2816),
+                ("N % M == 0", 61, 1037),
+                ("M == N", 777, 777),
+                ("M * N % 512 == 0", 61, 1536),
+                ("M <= N && N % 48 == 0", 642, 1248),
+                ("N / 256 % 4 == 3", 61, 1003),
+            ]
+        ),
+    ],
+)
+def test_steering_keeps_to_the_conditions_of_where(where, m, n):
+    failure = steered_failure(*softmax(f"m == {m} && n == {n}", "-DWRONG"), "--where", where)
+    assert failure["dims"] == {"M": m, "N": n}
+
+
+@pytest.mark.parametrize(
+    ("where", "dims"),
+    [("N % 5 == 2", {"M": 1, "N": 702}), ("N % 64 == 0 && M % 8 == 0", {"M": 8, "N": 704})],
+)
+def test_a_size_that_where_rules_out_is_not_taken_to_pass(where, dims):
+    failure = check(*softmax("n > 700", "-DWRONG"), "--where", where)["failures"][0]
+    assert failure["dims"] == dims
+    assert f"only when N > {dims['N'] - 1}" in failure["diagnosis"]
+
+
 def test_the_right_twin_passes_and_all_its_lines_run():
     branches = assert_passes(*softmax("in_table(m, n) == 6 || bucket(n) == 9"))["branches"]
     assert branches["paths"] > 3
