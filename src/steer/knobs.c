@@ -6,37 +6,57 @@
 
 #include <math.h>
 
-static void add_choice(ka_knob *knob, double value)
+enum { PICKS = 32, MOST_PICKED = 8, ROOMY_SIZE = 16 };
+
+static void add_choice(ka_knob *knob, double value, int room)
 {
     knob->least = fmin(knob->least, value);
     knob->most = fmax(knob->most, value);
     for (int i = 0; i < knob->choice_count; i++)
         if (knob->choices[i] == value)
             return;
-    if (knob->choice_count < KA_MOST_CHOICES)
+    if (knob->choice_count < room)
         knob->choices[knob->choice_count++] = value;
+}
+
+/* A list or a short range is a choice among modes, and each may go wrong on a path of its own. */
+static void add_values(ka_knob *knob, const ka_param *param, const int64_t *dims)
+{
+    double low = param->values[0], high = param->values[1];
+    for (int i = 0; !param->ranged && i < param->count; i++)
+        add_choice(knob, param->values[i], KA_MOST_CHOICES);
+    if (!param->ranged)
+        return;
+    bool modes = !param->real && !param->highest.count && high - low < KA_MOST_CHOICES;
+    for (int i = 0; modes && low + i <= high; i++)
+        add_choice(knob, high - i, KA_MOST_CHOICES);
+    ka_random random = {0};
+    for (int i = 0; !modes && i < PICKS; i++)
+        add_choice(knob, ka_param_pick(param, dims, &random), MOST_PICKED);
+    knob->most = param->highest.count ? (double)KA_LARGEST_SIZE : high;
 }
 
 /* An attribute stays among what callers pass, since nothing else says what it may be. But a whole
  * number that is picked to suit the sizes may grow with them. */
 static ka_knob attribute_knob(const ka_problem *problem, int index)
 {
-    enum { PICKS = 32, ROOMY_SIZE = 16 };
     const ka_attr *attr = &problem->op->attrs[index];
     ka_knob knob = {-1, index, attr->kind == KA_ATTR_REAL, true, INFINITY, -INFINITY};
     int64_t dims[KA_MAX_DIMS];
     for (int i = 0; i < KA_MAX_DIMS; i++)
         dims[i] = ROOMY_SIZE;
-    add_choice(&knob, ka_attr_usual(attr, dims));
+    add_choice(&knob, ka_attr_usual(attr, dims), MOST_PICKED);
     if (attr->kind == KA_ATTR_FLAG)
-        add_choice(&knob, attr->usual == 0);
+        add_choice(&knob, attr->usual == 0, MOST_PICKED);
     for (int i = 0; i < attr->value_count; i++)
-        add_choice(&knob, attr->values[i]);
+        add_choice(&knob, attr->values[i], MOST_PICKED);
     ka_random random = {0};
     for (int i = 0; attr->pick && i < PICKS; i++)
-        add_choice(&knob, attr->pick(dims, &random));
+        add_choice(&knob, attr->pick(dims, &random), MOST_PICKED);
     if (attr->pick && !knob.real)
         knob.most = (double)KA_LARGEST_SIZE;
+    if (index < problem->param_count)
+        add_values(&knob, &problem->params[index], dims);
     return knob;
 }
 
@@ -106,36 +126,73 @@ static void keep_divisible(const ka_problem *problem, int64_t *dims, int set)
     }
 }
 
-static void turn(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean)
+/* As --where numbers it. */
+static int name_of(const ka_knob *k)
+{
+    return k->dim >= 0 ? k->dim : KA_MAX_DIMS + k->attr;
+}
+
+static const ka_param *param_of(const ka_problem *problem, const ka_knob *k)
+{
+    return k->attr >= 0 && k->attr < problem->param_count ? &problem->params[k->attr] : NULL;
+}
+
+/* `value` is within the list's limits. */
+static double snap_to_list(const ka_knob *k, double value, int lean)
+{
+    double nearest = lean < 0 ? k->least : k->most;
+    for (const double *one = k->choices; one < k->choices + k->choice_count; one++) {
+        if ((float)*one == (float)value && k->real)
+            return *one;
+        if (lean < 0 ? *one <= value && *one > nearest : *one >= value && *one < nearest)
+            nearest = *one;
+    }
+    return nearest;
+}
+
+/* Returns the value that was aimed at. */
+static double turn(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean)
 {
     const ka_problem *problem = knobs->problem;
     const ka_knob *k = &knobs->items[knob];
+    const ka_param *param = param_of(problem, k);
     value = fmin(fmax(k->real ? value : lean < 0 ? floor(value) : ceil(value), k->least), k->most);
     if (k->dim >= 0) {
         c->dims[k->dim] = snap(problem, k->dim, (int64_t)value, lean);
         keep_divisible(problem, c->dims, k->dim);
     } else {
+        value = param && !param->ranged ? snap_to_list(k, value, lean) : value;
         c->attrs[k->attr] = NAN;
         if (value != ka_knob_get(knobs, c, knob))
             c->attrs[k->attr] = value;
     }
+    return value;
+}
+
+/* An image must cover its filter, and a row the part that is taken from it. */
+static void make_room(const ka_knobs *knobs, ka_case *c, int knob, double value)
+{
+    const ka_problem *problem = knobs->problem;
+    const ka_knob *k = &knobs->items[knob];
+    const ka_param *param = param_of(problem, k);
     if (ka_shape_cost(problem, c) >= 0 || !k->minor)
         return;
-    /* An image must cover its filter, and a row the part that is taken from it. */
+    int64_t room = 2 * (int64_t)value;
     ka_case roomier = *c;
     for (const ka_knob *other = knobs->items; other < knobs->items + knobs->count; other++)
-        if (!other->minor && roomier.dims[other->dim] < 2 * (int64_t)value)
-            roomier.dims[other->dim] = snap(problem, other->dim, 2 * (int64_t)value + 1, 1);
+        if (!other->minor && roomier.dims[other->dim] < room &&
+            (!param || ka_expr_uses(&param->highest, other->dim)))
+            roomier.dims[other->dim] = snap(problem, other->dim, room + 1, 1);
+    ka_where_meet(problem, &roomier, 1U << name_of(k), 0);
     if (ka_shape_cost(problem, &roomier) >= 0)
         *c = roomier;
 }
 
 void ka_knob_set(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean)
 {
-    const ka_knob *k = &knobs->items[knob];
-    turn(knobs, c, knob, value, lean);
-    ka_where_follow(knobs->problem, c, k->dim >= 0 ? k->dim : KA_MAX_DIMS + k->attr,
-                    lean < 0 ? -1 : 1, false);
+    value = turn(knobs, c, knob, value, lean);
+    ka_where_follow(knobs->problem, c, name_of(&knobs->items[knob]), lean < 0 ? -1 : 1, false);
+    make_room(knobs, c, knob, value);
 }
 
 static int64_t prime_from(int64_t least)
@@ -163,7 +220,7 @@ bool ka_knobs_start(const ka_knobs *knobs, int64_t size, bool aligned, ka_case *
                                                     : prime_from(next);
             next = minor ? next : wanted + 1;
             wanted = attempt ? ka_random_int(&random, 1, wanted + attempt) : wanted;
-            turn(knobs, c, i, (double)wanted, 1);
+            make_room(knobs, c, i, turn(knobs, c, i, (double)wanted, 1));
         }
         ka_where_meet(knobs->problem, c, 0, 0);
         if (ka_shape_cost(knobs->problem, c) >= 0)

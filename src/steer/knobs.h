@@ -4,7 +4,7 @@
 
 #include "cases/case.h"
 
-enum { KA_MAX_KNOBS = KA_MAX_DIMS + KA_MAX_ATTRS, KA_MOST_CHOICES = 8 };
+enum { KA_MAX_KNOBS = KA_MAX_DIMS + KA_MAX_ATTRS, KA_MOST_CHOICES = KA_MAX_PARAM_VALUES };
 
 typedef struct ka_knob {
     int dim, attr; /**< one of them is -1 */
