@@ -169,23 +169,43 @@ static double turn(const ka_knobs *knobs, ka_case *c, int knob, double value, in
     return value;
 }
 
-/* An image must cover its filter, and a row the part that is taken from it. */
+/* Makes each of `others` more than twice `value`, if the kernel then takes the case. */
+static bool grow_past(const ka_knobs *knobs, ka_case *c, int knob, double value, unsigned others)
+{
+    const ka_problem *problem = knobs->problem;
+    int64_t room = 2 * (int64_t)value;
+    ka_case roomier = *c;
+    for (const ka_knob *other = knobs->items; other < knobs->items + knobs->count; other++)
+        if (!other->minor && others >> other->dim & 1 && roomier.dims[other->dim] < room)
+            roomier.dims[other->dim] = snap(problem, other->dim, room + 1, 1);
+    if (ka_case_equal(&roomier, c))
+        return false;
+    ka_where_meet(problem, &roomier, 1U << name_of(&knobs->items[knob]), 0);
+    if (ka_shape_cost(problem, &roomier) < 0)
+        return false;
+    *c = roomier;
+    return true;
+}
+
+/* An image must cover its filter, and a row the part that is taken from it. A built-in operator
+ * marks its filters as minor; in a signature, any size may be one. */
 static void make_room(const ka_knobs *knobs, ka_case *c, int knob, double value)
 {
     const ka_problem *problem = knobs->problem;
     const ka_knob *k = &knobs->items[knob];
     const ka_param *param = param_of(problem, k);
-    if (ka_shape_cost(problem, c) >= 0 || !k->minor)
+    if (ka_shape_cost(problem, c) >= 0)
         return;
-    int64_t room = 2 * (int64_t)value;
-    ka_case roomier = *c;
-    for (const ka_knob *other = knobs->items; other < knobs->items + knobs->count; other++)
-        if (!other->minor && roomier.dims[other->dim] < room &&
-            (!param || ka_expr_uses(&param->highest, other->dim)))
-            roomier.dims[other->dim] = snap(problem, other->dim, room + 1, 1);
-    ka_where_meet(problem, &roomier, 1U << name_of(k), 0);
-    if (ka_shape_cost(problem, &roomier) >= 0)
-        *c = roomier;
+    unsigned others = 0;
+    for (int dim = 0; dim < problem->signature.dim_count; dim++) {
+        if (dim == k->dim || (param && !ka_expr_uses(&param->highest, dim)))
+            continue;
+        others |= 1U << dim;
+        if (!k->minor && !problem->op->reference && grow_past(knobs, c, knob, value, 1U << dim))
+            return;
+    }
+    if (k->minor || !problem->op->reference)
+        grow_past(knobs, c, knob, value, others);
 }
 
 void ka_knob_set(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean)
@@ -228,7 +248,7 @@ bool ka_knobs_start(const ka_knobs *knobs, int64_t size, bool aligned, ka_case *
     }
     /* The plan looks much further, so it may have cases all the same. */
     ka_planner planner = ka_planner_of(knobs->problem, KA_EFFORT_QUICK, (uint64_t)size);
-    for (int attempt = 0; knobs->problem->condition_count && attempt < ATTEMPTS / 8; attempt++) {
+    for (int attempt = 0; attempt < ATTEMPTS / 8; attempt++) {
         *c = ka_case_plainest(knobs->problem);
         if (ka_planner_settle(&planner, c, -1, INFINITY, attempt % 2) >= 0)
             return true;

@@ -135,3 +135,15 @@ def test_a_path_meets_what_it_may_have_forgotten(bug, pins, dims):
 def test_styles_of_dispatch(function, least):
     call = ("--op", "relu", "--call", f"{function}(x, out, N)", "--cflags", "-fopenmp -DWRONG")
     assert steered_failure(HERE / "styles.cpp", *call, *QUICK)["dims"]["N"] >= least
+
+
+@pytest.mark.parametrize("outputs", ["N - 200", "N - R + 1"])
+def test_steering_keeps_to_what_a_signature_implies(tmp_path, outputs):
+    source = tmp_path / "gate.c"
+    source.write_text("int gate(long r, long n) { return r == 333 && n == 1003; }")
+    line = f"for (long i = 0; i < {outputs}; i++) out[i] = x[i] * f[R - 1];"
+    failure = steered_failure(
+        *(source, "--signature", f"x[N] f[R] -> out[{outputs}]", *QUICK, "--no-diagnosis"),
+        *("--reference", line, "--call", f"{line} if (gate(R, N)) out[0] += 1000;"),
+    )
+    assert failure["dims"] == {"N": 1003, "R": 333}
