@@ -182,8 +182,8 @@ int ka_where_follow(const ka_problem *problem, ka_case *c, int name, int lean, b
         unsigned kept;
         int lean;
     } ways[] = {{1U << name, strictly * lean}, {0, lean}, {0, 0}};
-    int offers = 0;
-    for (int i = 0; problem->condition_count && i < KA_COUNT(ways) - strictly; i++) {
+    int offers = 0, count = KA_COUNT(ways) - (strictly ? 1 : 0);
+    for (int i = 0; problem->condition_count && i < count; i++) {
         ka_task task;
         ka_case moved = *c;
         offers += ka_where_meet(problem, &moved, ways[i].kept, ways[i].lean);
