@@ -183,6 +183,7 @@ ka_code ka_sweep_case(const ka_sweep *sweep, int shape, const ka_job *jobs, int 
     }
     char sizes[512];
     ka_case_describe(problem, c, sizes, sizeof sizes);
-    return ka_fail(error, KA_INVALID, "%s has no case at %s that %s; choose the sizes with --set",
-                   problem->op->name, sizes, sides > 1 ? "both sides take" : "the kernel takes");
+    return ka_fail(error, KA_INVALID, "%s has no case at %s that %s%s; choose the sizes with --set",
+                   problem->op->name, sizes, sides > 1 ? "both sides take" : "the kernel takes",
+                   problem->condition_count ? " and --where allows" : "");
 }

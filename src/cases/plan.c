@@ -224,8 +224,9 @@ static ka_code fill_plan(ka_planner *p, uint64_t seed, ka_plan *plan, ka_error *
         return ka_fail_memory(error);
     if (!p->count)
         return ka_fail(error, KA_INVALID,
-                       "no case of %s (%s) fits the sizes, attributes and ranges that were given",
-                       p->problem->op->name, p->problem->op->signature);
+                       "no case of %s (%s) fits the sizes, attributes and ranges that were given%s",
+                       p->problem->op->name, p->problem->op->signature,
+                       p->problem->condition_count ? ", and meets --where" : "");
     plan->left_out = choose(p, allowed);
     plan->cases = malloc(3 * (size_t)ka_max(p->count, 1) * sizeof *plan->cases);
     if (!plan->cases)

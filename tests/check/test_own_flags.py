@@ -99,6 +99,7 @@ def test_a_condition_binds_a_built_in_operator_and_a_replayed_case():
     given += ("--call", "if (N % 3 != 1) abort(); " + each("out[i] = x[i] < 0 ? 0 : x[i]"))
     assert_passes(*given)
     assert "rule out" in error_of(*given, "--case", "v2,N=3")
+    assert "meets --where" in error_of(*given, "--set", "N=3")
 
 
 def test_bench_sweeps_a_parameter_and_times_made_inputs_that_meet_the_conditions():
