@@ -100,7 +100,7 @@ soak-ray:
 
 soak-sanitized:
 	$(MAKE) test-all BUILD=$(BUILD)-asan CMAKE_FLAGS="$(SANITIZED)" \
-	    PYTEST_FLAGS="-m slow --ignore tests/project/test_docs.py --ignore tests/device/test_cuda_build.py"
+	    PYTEST_FLAGS="--ignore tests/project/test_docs.py --ignore tests/device/test_cuda_build.py"
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-*
