@@ -1,7 +1,7 @@
 #include "cases/where.h"
 
+#include "base/coprime.h"
 #include "cases/assignment.h"
-#include "ops/coprime.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  * when the longest sequence fills its last tile and a shorter one does not. */
 #include "ops/positions.h"
 
-#include "ops/coprime.h"
+#include "base/coprime.h"
 
 #include <math.h>
 

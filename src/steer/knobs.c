@@ -22,16 +22,19 @@ static void add_choice(ka_knob *knob, double value, int room)
 /* A list or a short range is a choice among modes, and each may go wrong on a path of its own. */
 static void add_values(ka_knob *knob, const ka_param *param, const int64_t *dims)
 {
-    double low = param->values[0], high = param->values[1];
-    for (int i = 0; !param->ranged && i < param->count; i++)
-        add_choice(knob, param->values[i], KA_MOST_CHOICES);
-    if (!param->ranged)
+    if (!param->ranged) {
+        for (int i = 0; i < param->count; i++)
+            add_choice(knob, param->values[i], KA_MOST_CHOICES);
         return;
-    bool modes = !param->real && !param->highest.count && high - low < KA_MOST_CHOICES;
-    for (int i = 0; modes && low + i <= high; i++)
-        add_choice(knob, high - i, KA_MOST_CHOICES);
+    }
+    double low = param->values[0], high = param->values[1];
+    if (!param->real && !param->highest.count && high - low < KA_MOST_CHOICES) {
+        for (int i = 0; low + i <= high; i++)
+            add_choice(knob, high - i, KA_MOST_CHOICES);
+        return;
+    }
     ka_random random = {0};
-    for (int i = 0; !modes && i < PICKS; i++)
+    for (int i = 0; i < PICKS; i++)
         add_choice(knob, ka_param_pick(param, dims, &random), MOST_PICKED);
     knob->most = param->highest.count ? (double)KA_LARGEST_SIZE : high;
 }
@@ -228,7 +231,7 @@ static int64_t prime_from(int64_t least)
 
 bool ka_knobs_start(const ka_knobs *knobs, int64_t size, bool aligned, ka_case *c)
 {
-    enum { ATTEMPTS = 64 };
+    enum { ATTEMPTS = 64, PLANNED_ATTEMPTS = 8 };
     ka_random random = {0};
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         *c = ka_case_plainest(knobs->problem);
@@ -248,7 +251,7 @@ bool ka_knobs_start(const ka_knobs *knobs, int64_t size, bool aligned, ka_case *
     }
     /* The plan looks much further, so it may have cases all the same. */
     ka_planner planner = ka_planner_of(knobs->problem, KA_EFFORT_QUICK, (uint64_t)size);
-    for (int attempt = 0; attempt < ATTEMPTS / 8; attempt++) {
+    for (int attempt = 0; attempt < PLANNED_ATTEMPTS; attempt++) {
         *c = ka_case_plainest(knobs->problem);
         if (ka_planner_settle(&planner, c, -1, INFINITY, attempt % 2) >= 0)
             return true;

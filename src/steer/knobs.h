@@ -29,8 +29,7 @@ double ka_knob_get(const ka_knobs *knobs, const ka_case *c, int knob);
 void ka_knob_set(const ka_knobs *knobs, ka_case *c, int knob, double value, int lean);
 
 /** A case whose dimensions are unequal primes from about `size` up, or else powers of two, as far
- * as
- * --where allows. False if none can be found. */
+ * as the kernel's conditions allow. False if none can be found. */
 bool ka_knobs_start(const ka_knobs *knobs, int64_t size, bool aligned, ka_case *c);
 /** Whether a dimension is above the largest that the operator thinks worth trying. */
 bool ka_knobs_overreach(const ka_knobs *knobs, const ka_case *c);

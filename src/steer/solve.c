@@ -3,7 +3,7 @@
  * longer reaches the comparison is mended, by solving for the one that turned it away. */
 #include "steer/solve.h"
 
-#include "ops/coprime.h"
+#include "base/coprime.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,23 +1,19 @@
 /* Sums up an output's bad cells, and puts what the tests find into one clause. */
 #include "tensor/symptom.h"
 
+#include "base/coprime.h"
 #include "tensor/symptom_parts.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static inline void extent_add(ka_bad_lines *extent, int64_t at, bool first)
 {
     if (first)
         *extent = (ka_bad_lines){.low = at, .high = at};
     if (extent->step != 1)
-        extent->step = common_divisor(llabs(at - extent->low), extent->step);
+        extent->step = ka_common_divisor(at - extent->low, extent->step);
     extent->low = ka_min(extent->low, at);
     extent->high = ka_max(extent->high, at);
     extent->lanes |= 1ULL << (at & 63);

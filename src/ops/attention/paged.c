@@ -1,7 +1,7 @@
 /* One decoding step over a paged cache. A sequence's queries are the heads of one group. */
 #include "ops/attention/attention.h"
 
-#include "ops/coprime.h"
+#include "base/coprime.h"
 #include "ops/positions.h"
 
 #include <math.h>

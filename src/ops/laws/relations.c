@@ -2,7 +2,7 @@
  * some index of the first task. */
 #include "ops/laws/helpers.h"
 
-#include "ops/coprime.h"
+#include "base/coprime.h"
 
 #include <inttypes.h>
 

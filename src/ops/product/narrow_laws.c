@@ -2,7 +2,7 @@
  * numbers that every type holds, and read back what was stored. */
 #include "ops/laws/helpers.h"
 
-#include "ops/coprime.h"
+#include "base/coprime.h"
 #include "ops/product/product.h"
 #include "tensor/blocks.h"
 

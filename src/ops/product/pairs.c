@@ -1,6 +1,6 @@
 /* Cancelling pairs. Each k has a slot, (multiplier*k + shift) mod K. The first few slots are free
  * and hold values from {-2, -1, 1, 2}. The rest go in twos, whose products are +1 and -1. */
-#include "ops/coprime.h"
+#include "base/coprime.h"
 #include "ops/product/product.h"
 
 enum { A, B, SHUFFLE = 1000 };

@@ -2,7 +2,7 @@
 #include "ops/laws/helpers.h"
 #include "ops/product/qmatmul.h"
 
-#include "ops/coprime.h"
+#include "base/coprime.h"
 
 enum { A, B };
 

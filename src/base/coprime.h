@@ -1,6 +1,6 @@
-/** Steps that visit every index once, for shuffles that need no table. */
-#ifndef KA_OPS_COPRIME_H
-#define KA_OPS_COPRIME_H
+/** Common divisors, and steps that visit every index once, for shuffles that need no table. */
+#ifndef KA_BASE_COPRIME_H
+#define KA_BASE_COPRIME_H
 
 #include <stdint.h>
 
