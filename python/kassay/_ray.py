@@ -262,6 +262,19 @@ def knock(address: str) -> None:
         socket.create_connection((host.strip("[]"), int(port)), NODE_PATIENCE_S).close()
 
 
+def join(ray: Any, address: str) -> None:
+    """A head node forks a server for each client, which now and then dies in gRPC's fork handlers
+    (Ray's issue 63202). The client learns of it as an aborted connection."""
+    for tries in range(1, MOST_TRIES + 1):
+        try:
+            ray.init(address=address, logging_level="ERROR", log_to_driver=False)
+            return
+        except ConnectionAbortedError:
+            if tries == MOST_TRIES:
+                raise
+            ray.shutdown()
+
+
 def main() -> None:
     order = json.load(sys.stdin)
     tasks = order.pop("tasks")
@@ -278,7 +291,7 @@ def main() -> None:
         sys.exit(f"ray:// needs Ray's client in {sys.executable}; pip install 'kassay[ray]'")
     try:
         knock(order["address"])
-        ray.init(address=order["address"], logging_level="ERROR", log_to_driver=False)
+        join(ray, order["address"])
     except (OSError, OverflowError, RuntimeError, ValueError) as error:
         hint = "" if "://" in order["address"] else ". From outside it, use ray://HOST:10001"
         sys.exit(f"cannot join the cluster: {error}{hint}")

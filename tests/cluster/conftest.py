@@ -22,6 +22,8 @@ def cluster():
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             "RAY_worker_niceness": "0",
             "RAY_TMPDIR": folder,
+            # Or a client's server dies at random as it starts, which costs 40 s.
+            "GRPC_ENABLE_FORK_SUPPORT": "0",
         }
         with subprocess.Popen(
             [sys.executable, Path(__file__).with_name("nodes.py")],

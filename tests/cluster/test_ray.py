@@ -3,7 +3,9 @@
 import json
 import runpy
 import socket
+from unittest.mock import Mock
 
+import pytest
 from support import ROOT
 from validate_support import (
     LOOP,
@@ -21,6 +23,8 @@ from validate_support import (
     write_batch,
     write_project,
 )
+
+SCRIPT = runpy.run_path(ROOT / "python/kassay/_ray.py")
 
 # Notes the command that it serves, and the threads that Ray gave that command. A check sets its own
 # count for the kernel.
@@ -106,12 +110,30 @@ def test_whatever_may_use_a_gpu_reserves_one_and_the_rest_see_none(cluster, tmp_
 def test_gpus_are_numbered_as_ray_shows_them():
     words = ["kassay", "--device", "cuda:3", "--call", "cuda:3", "--baseline-device", "cuda"]
     renumbered = ["kassay", "--device", "cuda:0", "--call", "cuda:3", "--baseline-device", "cuda:1"]
-    assert runpy.run_path(ROOT / "python/kassay/_ray.py")["renumber_gpus"](words) == (renumbered, 2)
+    assert SCRIPT["renumber_gpus"](words) == (renumbered, 2)
 
 
 def test_a_client_from_outside_the_cluster_gets_the_same_verdicts(cluster, tmp_path):
     expected = write_batch(tmp_path, 9)
     assert verdicts(validate(tmp_path, "--ray", cluster.client, env=cluster.env)) == expected
+
+
+def ray_that_fails_with(*errors):
+    return Mock(**{"init.side_effect": [*errors, None]})
+
+
+def test_a_client_whose_server_dies_joins_again_from_a_clean_state():
+    ray = ray_that_fails_with(*[ConnectionAbortedError] * 3)
+    SCRIPT["join"](ray, "ray://head:10001")
+    assert [call[0] for call in ray.mock_calls] == ["init", "shutdown"] * 3 + ["init"]
+
+
+@pytest.mark.parametrize(("error", "tries"), [(ConnectionAbortedError, 4), (RuntimeError, 1)])
+def test_a_lasting_failure_to_join_is_reported(error, tries):
+    ray = ray_that_fails_with(*[error("the cause")] * 9)
+    with pytest.raises(error, match="the cause"):
+        SCRIPT["join"](ray, "ray://head:10001")
+    assert ray.init.call_count == tries
 
 
 def test_a_cluster_that_is_down_is_an_error_at_once(cluster, tmp_path):
