@@ -38,13 +38,25 @@ bool ka_pace_is_slow(const ka_pace *pace, const ka_task *task, double call_s)
     return call_s > (cost <= small_cost ? small_call_s : any_call_s) + plain_rate * cost;
 }
 
+static bool has_odd_values(const ka_task *task)
+{
+    return task->pattern && task->pattern->traits & KA_PATTERN_SOFT;
+}
+
+static void raise_rate(ka_rates *rates, const ka_task *task, double rate)
+{
+    double *worst = &rates->worst[largest_dim(task)][tier_of(work_of(task))];
+    *worst = fmax(*worst, rate);
+}
+
 void ka_pace_record(ka_pace *pace, const ka_task *task, double call_s)
 {
-    double cost = work_of(task);
-    double *rate = &pace->rates[largest_dim(task)][tier_of(cost)];
     pace->least_s = pace->least_s > 0 ? fmin(pace->least_s, call_s) : call_s + 1e-9;
     pace->slow_s += ka_pace_is_slow(pace, task, call_s) ? call_s : 0;
-    *rate = fmax(*rate, (call_s - fixed_share * pace->least_s + 1e-9) / (cost + 1));
+    double rate = (call_s - fixed_share * pace->least_s + 1e-9) / (work_of(task) + 1);
+    raise_rate(&pace->all, task, rate);
+    if (!has_odd_values(task))
+        raise_rate(&pace->ordinary, task, rate);
 }
 
 static int known_below(const double *rates, int tier)
@@ -55,11 +67,11 @@ static int known_below(const double *rates, int tier)
 }
 
 /* Goes by the two nearest tiers at or below the task's. `leap` is how much larger the task is. */
-static double expect_s(const ka_pace *pace, const ka_task *task, double *leap)
+static double expect_s(const ka_pace *pace, const ka_rates *seen, const ka_task *task, double *leap)
 {
     /* Below this, a rising rate is as likely to be noise or a cache. */
     static const double telling_s = 20e-3, telling_rate = 50e-9;
-    const double *rates = pace->rates[largest_dim(task)];
+    const double *rates = seen->worst[largest_dim(task)];
     double cost = work_of(task);
     int tier = tier_of(cost), known = known_below(rates, tier);
     int before = known_below(rates, known > 0 ? known - 1 : 0);
@@ -75,7 +87,7 @@ static double expect_s(const ka_pace *pace, const ka_task *task, double *leap)
 double ka_pace_expect_s(const ka_pace *pace, const ka_task *task)
 {
     double leap;
-    return expect_s(pace, task, &leap);
+    return expect_s(pace, has_odd_values(task) ? &pace->all : &pace->ordinary, task, &leap);
 }
 
 bool ka_pace_is_surprising(const ka_pace *pace, const ka_task *task, double call_s)
@@ -86,7 +98,7 @@ bool ka_pace_is_surprising(const ka_pace *pace, const ka_task *task, double call
 static double usual_timeout_for(const ka_pace *pace, const ka_task *task)
 {
     /* The time may grow with the square of the size. */
-    double leap, cost = ka_task_cost(task), expected_s = expect_s(pace, task, &leap);
+    double leap, cost = ka_task_cost(task), expected_s = expect_s(pace, &pace->all, task, &leap);
     double foreseen_s = fmin(4 * expected_s * leap, 100 * expected_s);
     if (pace->hurried && !pace->compiles_per_shape)
         return fmin(hurried_timeout_s + foreseen_s + 10e-9 * cost,

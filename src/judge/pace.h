@@ -7,14 +7,20 @@
 
 enum { KA_PACE_TIERS = 64 };
 
+/** Seconds for each unit of cost, beyond what any call takes, by the largest dimension and the
+ * cost's power of two: a kernel may be linear in one dimension and quadratic in another. */
+typedef struct ka_rates {
+    double worst[KA_MAX_DIMS][KA_PACE_TIERS];
+} ka_rates;
+
 typedef struct ka_pace {
     double timeout_s; /**< the user's, or 0 */
     bool compiles_per_shape, emulated;
     bool hurried; /**< a hang is already known, so the next need not be waited out */
     double least_timeout_s, most_timeout_s; /**< for one experiment or one budget; 0 for none */
-    /** Seconds for each unit of cost, beyond what any call takes, by the largest dimension and the
-     * cost's power of two: a kernel may be linear in one dimension and quadratic in another. */
-    double rates[KA_MAX_DIMS][KA_PACE_TIERS];
+    /** Of all calls, and of those without odd values. Some processors take twenty times as long
+     * over subnormals, which is no reason to leave out other cases of that size. */
+    ka_rates all, ordinary;
     double least_s;     /**< the shortest call */
     double slow_s;      /**< all the slow calls */
     double preparing_s; /**< what first calls took beyond a second one, to compile or to plan */
