@@ -39,3 +39,12 @@ pixel = around[64:65].fill_(1).view(1, 1, 1, 1)
 filters = torch.ones(16, 1, 1, 1, dtype=torch.bfloat16, requires_grad=True)
 F.conv2d(pixel, filters, stride=2).sum().backward()
 print("conv2d's weight gradient, should be 1:", filters.grad[0].item())
+
+row, filters = torch.ones(1, 1, 1, 5).bfloat16(), torch.ones(129, 1, 1, 1).bfloat16()
+print("conv2d's wrong outputs, should be 0:", (F.conv2d(row, filters) != 1).sum().item())
+
+for length in (32771, 32772, 32776):
+    signal = torch.randn(length, dtype=torch.complex64)
+    exact = torch.fft.fft(signal.cdouble())
+    error = (torch.fft.fft(signal) - exact).abs().max() / exact.std()
+    print(f"fft's error at {length}, should be about 1e-6: {error:.1e}")

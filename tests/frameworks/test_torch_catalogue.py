@@ -39,6 +39,26 @@ def sums_of_threads_are_rounded():
     return total != 1
 
 
+def a_convolution_of_one_row_is_wrong():
+    """See docs/findings.md."""
+    image, weight = torch.ones(1, 1, 1, 5).bfloat16(), torch.ones(129, 1, 1, 1).bfloat16()
+    return (torch.nn.functional.conv2d(image, weight) != 1).any().item()
+
+
+def a_long_transform_loses_digits():
+    """See docs/findings.md."""
+    x = torch.randn(32772, dtype=torch.complex64, generator=torch.Generator().manual_seed(0))
+    exact = torch.fft.fft(x.cdouble())
+    return ((torch.fft.fft(x) - exact).abs().max() > 3e-5 * exact.std()).item()
+
+
+# Faults that only some processors show: how to confirm each, and the sizes that are clear of it.
+SIZE_FAULTS = {
+    ("conv2d", "bf16"): (a_convolution_of_one_row_is_wrong, "H > 1"),
+    ("fft", "f32"): (a_long_transform_loses_digits, "N <= 32768"),
+}
+
+
 def rsqrts_gradient_overflows():
     """See docs/findings.md."""
     x = torch.tensor(0.0004, dtype=torch.float16, requires_grad=True)
@@ -69,6 +89,9 @@ def test_forward(op, dtype, seed):
         assert bool(result) == (counted > 2048)
     elif (op, dtype) == ("sum", "bf16") and not result and sums_of_threads_are_rounded():
         kassay.check(OPERATORS[op], op, effort=effort, threads=1, **options).assert_passed()
+    elif (op, dtype) in SIZE_FAULTS and not result and SIZE_FAULTS[op, dtype][0]():
+        clear = SIZE_FAULTS[op, dtype][1]
+        kassay.check(OPERATORS[op], op, effort=effort, where=clear, **options).assert_passed()
     else:
         result.assert_passed()
 
